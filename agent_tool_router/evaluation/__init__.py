@@ -1,0 +1,1 @@
+"""Measure a router on labelled requests."""

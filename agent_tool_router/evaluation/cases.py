@@ -1,0 +1,60 @@
+"""Labelled requests, and splits that keep a task on one side."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agent_tool_router.errors import TraceError
+from agent_tool_router.traces import Trace, read_trace
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A request and its answer. `gold` lists, for each tool needed, the names that would do."""
+
+    query: str
+    gold: tuple[tuple[str, ...], ...]
+    context: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
+    kind: str = ""
+    task: str | None = None
+
+
+def read_case(row: Mapping[str, Any]) -> Case:
+    """Read a row that has `query` and `gold`."""
+    try:
+        trace = read_trace({**row, "calls": row.get("gold")})
+    except TraceError as error:
+        raise TraceError(str(error).replace("'calls'", "'gold'")) from None
+    kind = str(row.get("kind") or "")
+    return Case(trace.query, trace.calls, trace.context, trace.history, kind, trace.task)
+
+
+def request_cases(traces: Iterable[Trace]) -> list[Case]:
+    """One case a request: all the tools that it led to."""
+    return [
+        Case(t.query, tuple((name,) for name in t.tools), t.context, t.history, task=task_of(t))
+        for t in traces
+        if t.calls
+    ]
+
+
+def step_cases(traces: Iterable[Trace]) -> list[Case]:
+    """One case a step: the tools called next, given the calls so far."""
+    return [
+        Case(s.query, tuple((name,) for name in s.tools), s.context, s.history, task=task_of(t))
+        for t in traces
+        for s in t.steps()
+    ]
+
+
+def task_of(trace: Trace) -> str:
+    """The trace's task, or else its conversation's first message, which copies of it share."""
+    return trace.task or " ".join((*trace.context, trace.query)[0].casefold().split())
+
+
+def position(task: str) -> float:
+    """A fixed place in [0, 1) for a task: compare it with a share to split without a seed."""
+    digest = hashlib.sha256(task.encode(errors="replace")).digest()
+    return int.from_bytes(digest[:6], "big") / 2**48

@@ -1,0 +1,1 @@
+"""The signals, one a file, and their fusion."""

@@ -1,0 +1,119 @@
+"""Cut requests and tools into the words and passages that the signals score."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from agent_tool_router.tools import Tool
+
+NO_TOOL_TEXT = "no tool: just talk, explain or give an opinion"
+"""Encoded like a tool; requests that need none are trained to lie near it."""
+
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
+    "\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"  # kana, Han, Hangul
+)
+# `\w` leaves out the vowel marks of Indic scripts.
+_RUN = re.compile(rf"[{UNSPACED}]+|\d+|(?:[^\W\d_{UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+")
+_CLAUSE_BREAK = re.compile(
+    r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
+    r"|,?\s+(?:and then|and also|then|after that|afterwards|as well as|and)\s+|,\s+",
+    re.IGNORECASE,
+)
+MAX_CLAUSES = 8
+_CLAUSE_WORDS = 3
+_PASSAGE_CHARS = 600
+_DESCRIPTION_WORDS = 48
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words, with camelCase, snake_case and digits split apart."""
+    found = []
+    for run in _RUN.findall(unicodedata.normalize("NFKC", text)):
+        if run[1:].islower() or run == run.lower() or run.isupper():
+            found.append(run.casefold())
+        else:
+            found.extend(_split_camel_case(run))
+    return found
+
+
+def _split_camel_case(run: str) -> list[str]:
+    starts = [0]
+    for at in range(1, len(run)):
+        ends_acronym = run[at + 1 : at + 2].islower() and run[at + 1 :] != "s"
+        if run[at].isupper() and (run[at - 1].islower() or ends_acronym):
+            starts.append(at)
+    return [run[a:b].casefold() for a, b in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def name_text(name: str) -> str:
+    """A name as a phrase."""
+    return " ".join(words(name))
+
+
+def tool_text(tool: Tool) -> str:
+    """What the encoder reads of a tool. The lexical signal reads all of it."""
+    text = name_text(tool.bare_name)
+    if tool.server and (server := name_text(tool.server)) not in text:
+        text += f" ({server})"
+    if description := " ".join(tool.description.split()[:_DESCRIPTION_WORDS]):
+        text += ": " + description[:_PASSAGE_CHARS]
+    if parameters := list(_properties(tool))[:6]:
+        text += "; " + ", ".join(name_text(str(name)) for name in parameters)
+    return text
+
+
+def parameter_text(tool: Tool) -> str:
+    """The names, descriptions and allowed values of a tool's parameters."""
+    parts = []
+    for name, schema in _properties(tool).items():
+        parts.append(str(name))
+        if isinstance(schema, Mapping):
+            parts.append(str(schema.get("description") or "")[:_PASSAGE_CHARS])
+            if isinstance(schema.get("enum"), list):
+                parts.extend(str(value) for value in schema["enum"][:50])
+    return " ".join(parts)
+
+
+def _properties(tool: Tool) -> Mapping[Any, Any]:
+    properties = tool.parameters.get("properties")
+    return properties if isinstance(properties, Mapping) else {}
+
+
+def passage(text: str, chars: int = _PASSAGE_CHARS) -> str:
+    """A long message cut to its start and its end, which is where people put the ask."""
+    text = " ".join(text.split())
+    return text if len(text) <= chars else f"{text[: chars // 2]} ... {text[-chars // 2 :]}"
+
+
+def clauses(query: str) -> list[str]:
+    """The parts of a request that may each need a tool; none if it is all one part."""
+    parts: list[str] = []
+    pending = ""
+    for piece in _CLAUSE_BREAK.split(query):
+        pending = f"{pending} {piece}".strip()
+        if len(pending.split()) >= _CLAUSE_WORDS or (len(pending) > 5 and not piece.isascii()):
+            parts.append(pending)
+            pending = ""
+    if pending and parts and len(pending.split()) < 2:
+        parts[-1] += " " + pending
+    elif pending:
+        parts.append(pending)
+    if len(parts) > MAX_CLAUSES:
+        parts = [part for part in re.split(r"(?<=[.!?;])\s+|\n+", query) if part.strip()]
+    if len(parts) > MAX_CLAUSES:
+        # The first and last sentences stay whole; what lies between shares the other places.
+        middle, size = parts[1:-1], -(-(len(parts) - 2) // (MAX_CLAUSES - 2))
+        joined = [" ".join(middle[at : at + size]) for at in range(0, len(middle), size)]
+        parts = [parts[0], *joined, parts[-1]]
+    return [passage(part, _PASSAGE_CHARS // 2) for part in parts] if len(parts) > 1 else []
+
+
+def situation_text(query: str, context: Sequence[str], last_tool: Tool | None) -> str:
+    """The request with what led up to it, newest first, for the encoder to read as one."""
+    parts = [passage(query, 240)]
+    if last_tool is not None:
+        parts.append(f"after {name_text(last_tool.bare_name)}")
+    parts += [passage(message, 140) for message in reversed(context[-4:])]
+    return " | ".join(parts)

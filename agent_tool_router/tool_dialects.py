@@ -1,0 +1,177 @@
+"""Read tools in the forms that people have them."""
+
+import copy
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from agent_tool_router.errors import ToolError
+from agent_tool_router.limits import MAX_TOOLS
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+
+_SCHEMA_FIELDS = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "params_json_schema",
+    "parameters_json_schema",
+)
+_JSON_TYPES = {
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
+
+
+def read_tools(tools: Any) -> list[Tool]:
+    """Read a list of tools, an MCP tool listing, or a mapping of server name to either."""
+    by_name: dict[str, Tool] = {}
+    for place, server, entry in _entries(tools):
+        try:
+            tool = read_tool(entry, server)
+        except ToolError as error:
+            raise ToolError(f"{place}: {error}") from None
+        if tool.name in by_name:
+            raise ToolError(
+                f"{place}: duplicate tool name {tool.name!r}; "
+                "pass {server: tools} if two servers share a name"
+            )
+        if len(by_name) == MAX_TOOLS:
+            raise ToolError(f"tools: more than {MAX_TOOLS:,} tools")
+        by_name[tool.name] = tool
+    return list(by_name.values())
+
+
+def read_tool(entry: Any, server: str | None = None) -> Tool:
+    """Read one tool. With `server`, it is named `server__tool`."""
+    tool = _read(entry)
+    name = tool.name
+    if server is not None and not name.startswith(server + SERVER_SEPARATOR):
+        name = server + SERVER_SEPARATOR + name
+    # Copied, so that a later change to the caller's dicts cannot reach a router.
+    return dataclasses.replace(
+        tool,
+        name=name,
+        server=server or tool.server,
+        parameters=copy.deepcopy(dict(tool.parameters)),
+        metadata=dict(tool.metadata),
+    )
+
+
+def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
+    tools = _unwrap_listing(tools)
+    if not isinstance(tools, Mapping):
+        for position, entry in enumerate(_as_iterable(tools, "tools")):
+            yield f"tools[{position}]", None, entry
+        return
+    if isinstance(tools.get("name"), str) or tools.get("type") == "function":
+        raise ToolError("tools: got a single tool; put it in a list")
+    for key, value in tools.items():
+        place = f"tools[{key!r}]"
+        if not isinstance(key, str) or not key.strip():
+            raise ToolError(f"{place}: a server's name must be text that is not blank")
+        if isinstance(value, str):
+            yield place, None, (key, value)
+            continue
+        for position, entry in enumerate(_as_iterable(_unwrap_listing(value), place)):
+            yield f"{place}[{position}]", key, entry
+
+
+def _unwrap_listing(value: Any) -> Any:
+    """The list inside a `tools/list` result. Beside other lists, "tools" is a server's name."""
+    listed = _field(value, "tools")
+    if not isinstance(listed, list | tuple):
+        return value
+    if isinstance(value, Mapping) and any(
+        key != "tools" and isinstance(_unwrap_listing(other), list | tuple)
+        for key, other in value.items()
+    ):
+        return value
+    return listed
+
+
+def _as_iterable(value: Any, place: str) -> Iterable[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise ToolError(f"{place}: expected a list of tools, got {type(value).__name__}")
+    return value
+
+
+def _read(entry: Any) -> Tool:
+    if isinstance(entry, Tool):
+        return entry
+    if isinstance(entry, tuple | list):
+        if len(entry) != 2:
+            raise ToolError(f"expected a (name, description) pair, got {len(entry)} items")
+        return Tool(*entry)
+    if inspect.isroutine(entry) or isinstance(entry, functools.partial):
+        return _read_function(entry)
+    if _field(entry, "name") is None:
+        # OpenAI Chat nests the definition under the name of its type.
+        entry = _field(entry, "function") or _field(entry, "custom") or entry
+    name = _field(entry, "name")
+    if name is None:
+        raise ToolError(f"cannot read a tool from {type(entry).__name__}: it has no name")
+    return Tool(
+        name,
+        _field(entry, "description") or _field(entry, "title"),
+        _schema(entry),
+        _field(entry, "server"),
+        _metadata(entry),
+    )
+
+
+def _field(entry: Any, name: str) -> Any:
+    return entry.get(name) if isinstance(entry, Mapping) else getattr(entry, name, None)
+
+
+def _schema(entry: Any) -> Any:
+    # A LangChain tool's `input_schema` is a class; its JSON properties are in `args`.
+    if not isinstance(entry, Mapping) and isinstance(getattr(entry, "args", None), Mapping):
+        return {"type": "object", "properties": entry.args}
+    return next((found for name in _SCHEMA_FIELDS if (found := _field(entry, name))), {})
+
+
+def _metadata(entry: Any) -> dict[str, Any]:
+    given = _field(entry, "metadata")
+    metadata = dict(given) if isinstance(given, Mapping) else {}
+    annotations = _field(entry, "annotations")
+    if hasattr(annotations, "model_dump"):
+        annotations = annotations.model_dump(by_alias=True, exclude_none=True)
+    if isinstance(annotations, Mapping) and annotations:
+        metadata["annotations"] = dict(annotations)
+    if _field(entry, "deprecated"):
+        metadata["deprecated"] = True
+    return metadata
+
+
+def _read_function(function: Callable[..., Any]) -> Tool:
+    named = function.func if isinstance(function, functools.partial) else function
+    if named.__name__ == "<lambda>":
+        raise ToolError("a lambda has no name; pass a (name, description) pair")
+    try:
+        signature = inspect.signature(function)
+    except ValueError as error:
+        raise ToolError(f"cannot read the parameters of {named.__name__}: {error}") from None
+    arguments = [
+        argument
+        for argument in signature.parameters.values()
+        if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
+    ]
+    schema = {
+        "type": "object",
+        "properties": {argument.name: _property(argument.annotation) for argument in arguments},
+        "required": [argument.name for argument in arguments if argument.default is argument.empty],
+    }
+    metadata = {"deprecated": True} if hasattr(named, "__deprecated__") else {}
+    return Tool(named.__name__, inspect.getdoc(named) or "", schema, metadata=metadata)
+
+
+def _property(annotation: Any) -> dict[str, str]:
+    written = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
+    json_type = _JSON_TYPES.get(written.partition("[")[0])
+    return {"type": json_type} if json_type else {}

@@ -1,0 +1,93 @@
+"""The `Trace` type: one request and the calls that answered it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_tool_router.errors import TraceError
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One decision of an agent: what it knew, and the tools that it then called together."""
+
+    query: str
+    context: tuple[str, ...]
+    history: tuple[str, ...]
+    previous: tuple[str, ...]
+    """The tools of the step before; several if they were called in parallel."""
+    tools: tuple[str, ...]
+    later: tuple[str, ...]
+    """The tools called after this step, for the same request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """A request and its calls. Each item of `calls` is a group of tools called in no order.
+
+    `context` and `history` are the user's messages and the calls that came before, oldest first.
+    Traces with the same `task` stay on one side of a train/test split.
+    """
+
+    query: str
+    calls: tuple[tuple[str, ...], ...]
+    context: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
+    task: str | None = None
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """Every tool called, once each, in order."""
+        return tuple(dict.fromkeys(name for group in self.calls for name in group))
+
+    def steps(self) -> Iterator[Step]:
+        """One step for each group of calls."""
+        history, previous = self.history, self.history[-1:]
+        for position, group in enumerate(self.calls):
+            tools = tuple(dict.fromkeys(group))
+            ahead = (name for rest in self.calls[position + 1 :] for name in rest)
+            later = tuple(name for name in dict.fromkeys(ahead) if name not in tools)
+            yield Step(self.query, self.context, history, previous, tools, later)
+            history, previous = history + group, tools
+
+    def to_dict(self) -> dict[str, Any]:
+        """The trace in our JSON format."""
+        calls = [group[0] if len(group) == 1 else list(group) for group in self.calls]
+        optional = {"context": list(self.context), "history": list(self.history), "task": self.task}
+        return {"query": self.query, "calls": calls} | {k: v for k, v in optional.items() if v}
+
+
+def read_trace(row: Trace | Mapping[str, Any]) -> Trace:
+    """Read one trace in our format."""
+    if isinstance(row, Trace):
+        return row
+    if not isinstance(row, Mapping):
+        raise TraceError(f"expected an object with 'query' and 'calls', got {type(row).__name__}")
+    if not isinstance(row.get("query"), str):
+        raise TraceError(f"'query' must be text, got {type(row.get('query')).__name__}")
+    calls = _as_list(row.get("calls"), "calls")
+    groups = (_names([call] if isinstance(call, str) else call, "calls") for call in calls)
+    context = _as_list(row.get("context") or (), "context")
+    if not all(isinstance(message, str) for message in context):
+        raise TraceError("'context' must be a list of texts")
+    return Trace(
+        row["query"],
+        tuple(group for group in groups if group),
+        tuple(context),
+        _names(row.get("history") or (), "history"),
+        None if row.get("task") is None else str(row["task"]),
+    )
+
+
+def _as_list(value: Any, key: str) -> Sequence[Any]:
+    if not isinstance(value, list | tuple):
+        raise TraceError(f"'{key}' must be a list, got {type(value).__name__}")
+    return value
+
+
+def _names(value: Any, key: str) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or not all(
+        isinstance(name, str) and name.strip() for name in value
+    ):
+        raise TraceError(f"'{key}' must hold tool names, got {value!r:.80}")
+    return tuple(value)

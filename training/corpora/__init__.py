@@ -1,0 +1,1 @@
+"""Loaders for the public corpora and for our own requests."""

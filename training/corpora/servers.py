@@ -1,0 +1,69 @@
+"""The tools of real MCP servers: Toucan's, and eleven well-known ones."""
+
+import functools
+import re
+from typing import Any
+
+from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tools import Tool
+from training.corpora.corpus import unique_tools
+from training.corpora.sources import corpus_folder, read_json
+
+WELL_KNOWN = (
+    "chrome-devtools",
+    "everything",
+    "fetch",
+    "filesystem",
+    "git",
+    "github",
+    "memory",
+    "notion",
+    "playwright",
+    "sequential-thinking",
+    "time",
+)
+
+
+@functools.cache
+def well_known_tools() -> list[Tool]:
+    folder = corpus_folder("mcp-servers")
+    return [
+        read_tool(entry, server)
+        for server in WELL_KNOWN
+        for entry in read_json(folder / f"{server}.json")["tools"]
+    ]
+
+
+@functools.cache
+def toucan_servers() -> dict[str, list[Tool]]:
+    """Each server's tools, the most used server first. Our requests refer to these names."""
+    files = sorted((corpus_folder("toucan") / "mcp_servers").glob("*.json"))
+    listings = sorted((read_json(f)["metadata"] for f in files), key=lambda m: m["rank_by_usage"])
+    servers: dict[str, list[Tool]] = {}
+    for listing in listings:
+        words = re.findall("[a-z0-9]+", listing["server_name"].lower())
+        name = "-".join([word for word in words if word not in ("mcp", "server")][:4]) or "server"
+        if name in servers or name in (*WELL_KNOWN, "server"):
+            name = f"{name}-{listing['rank_by_usage']}"
+        entries = (listing.get("remote_server_response") or {}).get("tools") or (
+            listing.get("server_info_crawled") or {}
+        ).get("tools", [])
+        servers[name] = unique_tools(
+            _tool(entry, name) for entry in entries if entry["name"] != "Optional Settings"
+        )
+    return servers
+
+
+def _tool(entry: dict[str, Any], server: str) -> Tool:
+    # The crawler took a page's buttons for a description, and lists parameters without a schema.
+    description = entry.get("description") or ""
+    schema = entry.get("input_schema") or {
+        "properties": {parameter["name"]: {} for parameter in entry.get("parameters") or []}
+    }
+    return Tool(
+        f"{server}__{entry['name']}",
+        "" if description.startswith("Deploy Server") else description,
+        schema,
+        server,
+        {"annotations": entry["annotations"]} if entry.get("annotations") else {},
+    )

@@ -1,0 +1,90 @@
+"""Fetch the public corpora at their pinned commits, and check that they are unchanged."""
+
+import fnmatch
+import functools
+import hashlib
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+import urllib.request
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from agent_tool_router.errors import InputError
+
+SOURCES: dict[str, dict[str, Any]] = json.loads(
+    Path(__file__).with_name("sources.json").read_bytes()
+)
+FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_CORPORA"
+
+
+def corpora_folder() -> Path:
+    """Holds one folder a corpus, with the upstream files at their upstream paths."""
+    default = Path.home() / ".cache" / "agent-tool-router" / "corpora"
+    return Path(os.environ.get(FOLDER_VARIABLE) or default)
+
+
+@functools.cache
+def corpus_folder(name: str) -> Path:
+    """The checked files of one corpus, downloaded if they are not there."""
+    return fetch(SOURCES[name], corpora_folder() / name)
+
+
+def fetch(source: dict[str, Any], folder: Path, host: str = "https://github.com") -> Path:
+    """Fill `folder` from the source's repository unless it exists, and check its digest."""
+    if folder.exists():
+        _check(source, folder, str(folder))
+        return folder
+    if "repository" not in source:
+        raise InputError(f"{folder} is missing. {source['how']}")
+    url = f"{host}/{source['repository']}/archive/{source['commit']}.tar.gz"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        staged = Path(scratch) / folder.name
+        try:
+            _download(url, source["files"], staged)
+        except (OSError, tarfile.TarError) as error:
+            raise InputError(f"cannot download {url}: {error}") from error
+        _check(source, staged, url)
+        staged.rename(folder)
+    return folder
+
+
+def digest(folder: Path, patterns: list[str]) -> str:
+    """One hash over the paths and contents of the files that match."""
+    total = hashlib.sha256()
+    paths = {path.relative_to(folder).as_posix() for p in patterns for path in folder.glob(p)}
+    for path in sorted(paths):
+        total.update(path.encode() + hashlib.sha256((folder / path).read_bytes()).digest())
+    return total.hexdigest()
+
+
+def _check(source: dict[str, Any], folder: Path, origin: str) -> None:
+    if (found := digest(folder, source["files"])) != source["sha256"]:
+        raise InputError(f"{origin}: the files hash to {found}, not to {source['sha256']}")
+
+
+def _download(url: str, patterns: list[str], folder: Path) -> None:
+    with (
+        urllib.request.urlopen(url, timeout=60) as response,
+        tarfile.open(fileobj=response, mode="r|gz") as archive,
+    ):
+        for member in archive:
+            parts = PurePosixPath(member.name).parts[1:]
+            wanted = any(fnmatch.fnmatchcase("/".join(parts), pattern) for pattern in patterns)
+            if not (wanted and member.isfile()) or ".." in parts:
+                continue
+            target = folder.joinpath(*parts)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                shutil.copyfileobj(archive.extractfile(member), file)  # type: ignore[misc]
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def read_lines(path: Path) -> list[Any]:
+    return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]

@@ -1,0 +1,104 @@
+"""Export a BERT sentence encoder as a fused int8 ONNX graph.
+
+The graph is written from the weights, not traced, so that it uses onnxruntime's fused operators
+whatever version of transformers is installed. It takes one text's token ids, so it needs no mask.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+from sentence_transformers import SentenceTransformer
+from tokenizers import Tokenizer
+
+MAX_TOKENS = 128
+# With 7 bits, the 16-bit sums of CPUs that lack VNNI cannot saturate.
+_WEIGHT_LEVELS = 63
+
+
+class _Graph:
+    def __init__(self, weights: dict[str, NDArray[Any]], epsilon: float) -> None:
+        self.weights, self.epsilon = weights, epsilon
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
+        output = f"{kind}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def fused(self, kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        return self.op(kind, *inputs, domain="com.microsoft", **attributes)
+
+    def _constant(self, array: NDArray[Any]) -> str:
+        self.constants.append(numpy_helper.from_array(array, f"w{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def linear(self, source: str, layer: str) -> str:
+        matrix = self.weights[f"{layer}.weight"].T
+        scale = np.abs(matrix).max(axis=0) / _WEIGHT_LEVELS
+        levels = np.round(matrix / scale).astype(np.int8)
+        bias = self.weights[f"{layer}.bias"]
+        return self.fused("DynamicQuantizeMatMul", source, levels, scale, "", bias)
+
+    def add_and_norm(self, source: str, skip: str, layer: str) -> str:
+        gain, bias = self.weights[f"{layer}.weight"], self.weights[f"{layer}.bias"]
+        return self.fused("SkipLayerNormalization", source, skip, gain, bias, epsilon=self.epsilon)
+
+    def embed(self) -> str:
+        table = self.weights["embeddings.word_embeddings.weight"]
+        scale = np.abs(table).max(axis=1, keepdims=True).clip(1e-8) / 127
+        levels = self.op("Gather", np.round(table / scale).astype(np.int8), "ids")
+        tokens = self.op(
+            "Mul", self.op("Cast", levels, to=TensorProto.FLOAT), self.op("Gather", scale, "ids")
+        )
+        positions = self.weights["embeddings.position_embeddings.weight"][None, :MAX_TOKENS]
+        positions = positions + self.weights["embeddings.token_type_embeddings.weight"][0]
+        length = self.op("Shape", "ids", start=1)
+        used = self.op("Slice", positions, np.array([0]), length, np.array([1]))
+        return self.add_and_norm(tokens, used, "embeddings.LayerNorm")
+
+    def block(self, hidden: str, layer: str, heads: int) -> str:
+        parts = (f"{layer}.attention.self.{part}" for part in ("query", "key", "value"))
+        projected = [self.linear(hidden, part) for part in parts]
+        attended = self.fused("MultiHeadAttention", *projected, num_heads=heads)
+        mixed = self.linear(attended, f"{layer}.attention.output.dense")
+        hidden = self.add_and_norm(mixed, hidden, f"{layer}.attention.output.LayerNorm")
+        wide = self.fused("Gelu", self.linear(hidden, f"{layer}.intermediate.dense"))
+        narrow = self.linear(wide, f"{layer}.output.dense")
+        return self.add_and_norm(narrow, hidden, f"{layer}.output.LayerNorm")
+
+
+def export_encoder(model: SentenceTransformer, folder: Path) -> None:
+    """Write `model.onnx` and `tokenizer.json` for a mean-pooled BERT."""
+    bert: Any = model[0].auto_model
+    config = bert.config
+    if config.model_type != "bert":
+        raise ValueError(f"only BERT encoders can be exported, got {config.model_type}")
+    weights = {name: value.float().cpu().numpy() for name, value in bert.state_dict().items()}
+    graph = _Graph(weights, config.layer_norm_eps)
+    hidden = graph.embed()
+    for layer in range(config.num_hidden_layers):
+        hidden = graph.block(hidden, f"encoder.layer.{layer}", config.num_attention_heads)
+    pooled = graph.op("ReduceMean", hidden, axes=[1], keepdims=0)
+    output = graph.op("LpNormalization", pooled, axis=1)
+    definition = helper.make_graph(
+        graph.nodes,
+        "encoder",
+        [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])],
+        [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, config.hidden_size])],
+        graph.constants,
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(
+        helper.make_model(definition, opset_imports=opsets, ir_version=8), folder / "model.onnx"
+    )
+    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
