@@ -38,11 +38,11 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(array, f"w{len(self.constants)}"))
         return str(self.constants[-1].name)
 
-    def linear(self, source: str, layer: str) -> str:
-        matrix = self.weights[f"{layer}.weight"].T
+    def linear(self, source: str, *layers: str) -> str:
+        matrix = np.concatenate([self.weights[f"{layer}.weight"] for layer in layers]).T
         scale = np.abs(matrix).max(axis=0) / _WEIGHT_LEVELS
         levels = np.round(matrix / scale).astype(np.int8)
-        bias = self.weights[f"{layer}.bias"]
+        bias = np.concatenate([self.weights[f"{layer}.bias"] for layer in layers])
         return self.fused("DynamicQuantizeMatMul", source, levels, scale, "", bias)
 
     def add_and_norm(self, source: str, skip: str, layer: str) -> str:
@@ -64,7 +64,9 @@ class _Graph:
 
     def block(self, hidden: str, layer: str, heads: int) -> str:
         parts = (f"{layer}.attention.self.{part}" for part in ("query", "key", "value"))
-        projected = [self.linear(hidden, part) for part in parts]
+        projected = [f"{layer}.{part}" for part in "qkv"]
+        joined = self.linear(hidden, *parts)
+        self.nodes.append(helper.make_node("Split", [joined], projected, axis=2))
         attended = self.fused("MultiHeadAttention", *projected, num_heads=heads)
         mixed = self.linear(attended, f"{layer}.attention.output.dense")
         hidden = self.add_and_norm(mixed, hidden, f"{layer}.attention.output.LayerNorm")
@@ -102,3 +104,18 @@ def export_encoder(model: SentenceTransformer, folder: Path) -> None:
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+
+def scan_graph() -> bytes:
+    """The graph of `agent_tool_router/ranking/scan.onnx`: an integer matrix product."""
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["query", "columns"], ["products"])],
+        "scan",
+        [
+            helper.make_tensor_value_info("query", TensorProto.UINT8, [1, "width"]),
+            helper.make_tensor_value_info("columns", TensorProto.INT8, ["width", "tools"]),
+        ],
+        [helper.make_tensor_value_info("products", TensorProto.INT32, [1, "tools"])],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return bytes(model.SerializeToString())

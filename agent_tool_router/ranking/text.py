@@ -16,13 +16,12 @@ UNSPACED = (
 )
 # `\w` leaves out the vowel marks of Indic scripts.
 _RUN = re.compile(rf"[{UNSPACED}]+|\d+|(?:[^\W\d_{UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+")
-_CLAUSE_BREAK = re.compile(
-    r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
-    r"|,?\s+(?:and then|and also|then|after that|afterwards|as well as|and)\s+|,\s+",
-    re.IGNORECASE,
-)
+_SENTENCE_END = r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
+_CONJUNCTION = r"(?i:,? (?:and then|and also|then|after that|afterwards|as well as|and) )"
+_LONG_REQUEST_WORDS = 16
+_TOKEN = re.compile(rf"[{UNSPACED}]+|[^\s{UNSPACED}]+")
+_VALUE = re.compile(r"[\d@/]")
 MAX_CLAUSES = 8
-_CLAUSE_WORDS = 3
 _PASSAGE_CHARS = 600
 _DESCRIPTION_WORDS = 48
 
@@ -36,6 +35,11 @@ def words(text: str) -> list[str]:
         else:
             found.extend(_split_camel_case(run))
     return found
+
+
+def plain_words(text: str) -> list[str]:
+    """The words that are learned from logs: none of an id, a number, an address or a path."""
+    return words(" ".join(token for token in _TOKEN.findall(text) if not _VALUE.search(token)))
 
 
 def _split_camel_case(run: str) -> list[str]:
@@ -89,25 +93,33 @@ def passage(text: str, chars: int = _PASSAGE_CHARS) -> str:
 
 def clauses(query: str) -> list[str]:
     """The parts of a request that may each need a tool; none if it is all one part."""
-    parts: list[str] = []
-    pending = ""
-    for piece in _CLAUSE_BREAK.split(query):
-        pending = f"{pending} {piece}".strip()
-        if len(pending.split()) >= _CLAUSE_WORDS or (len(pending) > 5 and not piece.isascii()):
-            parts.append(pending)
-            pending = ""
-    if pending and parts and len(pending.split()) < 2:
-        parts[-1] += " " + pending
-    elif pending:
-        parts.append(pending)
-    if len(parts) > MAX_CLAUSES:
-        parts = [part for part in re.split(r"(?<=[.!?;])\s+|\n+", query) if part.strip()]
+    breaks = [_SENTENCE_END, _CONJUNCTION]
+    if len(query.split()) >= _LONG_REQUEST_WORDS:
+        breaks.append(", ")
+    # Too many parts are cut again at fewer kinds of break.
+    while len(parts := _cut(query, "|".join(breaks))) > MAX_CLAUSES and len(breaks) > 1:
+        breaks.pop()
     if len(parts) > MAX_CLAUSES:
         # The first and last sentences stay whole; what lies between shares the other places.
         middle, size = parts[1:-1], -(-(len(parts) - 2) // (MAX_CLAUSES - 2))
         joined = [" ".join(middle[at : at + size]) for at in range(0, len(middle), size)]
         parts = [parts[0], *joined, parts[-1]]
-    return [passage(part, _PASSAGE_CHARS // 2) for part in parts] if len(parts) > 1 else []
+    return parts if len(parts) > 1 else []
+
+
+def _cut(text: str, breaks: str) -> list[str]:
+    """Split at `breaks`, and join a scrap such as "please" or "Paris" to its neighbour."""
+    parts: list[str] = []
+    scrap: list[str] = []
+    for piece in filter(None, map(str.strip, re.split(breaks, text))):
+        if len(piece.split()) >= 2 or (len(piece) > 5 and re.match(f"[{UNSPACED}]", piece)):
+            parts.append(" ".join([*scrap, piece]))
+            scrap = []
+        elif parts:
+            parts[-1] += " " + piece
+        else:
+            scrap.append(piece)
+    return parts
 
 
 def situation_text(query: str, context: Sequence[str], last_tool: Tool | None) -> str:

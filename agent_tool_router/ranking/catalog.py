@@ -1,0 +1,132 @@
+"""A set of tools with their indexes."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.ranking.dense import DenseIndex
+from agent_tool_router.ranking.encoder import Encoder
+from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
+from agent_tool_router.ranking.terms import gram_terms, tool_terms
+from agent_tool_router.ranking.text import tool_text, words
+from agent_tool_router.ranking.traits import DEPRECATED, traits_of
+from agent_tool_router.tools import Tool
+
+_IDENTIFIER = re.compile(r"\w[\w./-]*\w|\w")
+_LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]")
+_REPLACEMENT_COSINE = 0.6
+_CHUNK = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    tools: tuple[Tool, ...]
+    dense: DenseIndex
+    text: LexicalIndex
+    """Stems of the name, the description and the parameters."""
+    spelling: LexicalIndex
+    """Runs of letters of the name."""
+    traits: NDArray[np.bool_]
+
+    @classmethod
+    def empty(cls, width: int) -> "Catalog":
+        nothing = LexicalIndex.of(0, entries_of([]))
+        dense = DenseIndex(np.zeros((0, width), np.int8))
+        return cls((), dense, nothing, nothing, np.zeros((0, 4), bool))
+
+    def edited(self, add: Sequence[Tool], remove: Collection[str], encoder: Encoder) -> "Catalog":
+        """Without `remove` and with `add`, which replaces tools of the same name."""
+        unchanged = {t.name for t in add if t.name in self.numbers and self[t.name] == t}
+        added = [tool for tool in add if tool.name not in unchanged]
+        gone = {*remove, *(tool.name for tool in added)} - unchanged
+        kept = np.flatnonzero([tool.name not in gone for tool in self.tools])
+        levels = [self.dense.levels[kept]]
+        for start in range(0, len(added), _CHUNK):
+            texts = [tool_text(tool) for tool in added[start : start + _CHUNK]]
+            levels.append(DenseIndex.of(encoder.embed_tools(texts)).levels)
+        size = len(kept) + len(added)
+        traits = np.array([traits_of(tool) for tool in added], bool).reshape(-1, 4)
+        return Catalog(
+            (*(self.tools[number] for number in kept), *added),
+            DenseIndex(np.concatenate(levels)),
+            self.text.edited(kept, map(tool_terms, added), size),
+            self.spelling.edited(kept, (gram_terms(words(t.bare_name)) for t in added), size),
+            np.concatenate([self.traits[kept], traits]),
+        )
+
+    def __getitem__(self, name: str) -> Tool:
+        return self.tools[self.numbers[name]]
+
+    @functools.cached_property
+    def numbers(self) -> dict[str, int]:
+        return {tool.name: number for number, tool in enumerate(self.tools)}
+
+    @functools.cached_property
+    def servers(self) -> NDArray[np.intp]:
+        """A number for each tool's server; 0 where it has none."""
+        numbers: dict[str | None, int] = {None: 0}
+        return np.array([numbers.setdefault(t.server, len(numbers)) for t in self.tools], np.intp)
+
+    @functools.cached_property
+    def tie_order(self) -> NDArray[np.intp]:
+        """Each tool's place by name, so that ties do not hang on the order of the catalog."""
+        names = [tool.name for tool in self.tools]
+        return np.argsort(sorted(range(len(names)), key=names.__getitem__))
+
+    @functools.cached_property
+    def _spellings(self) -> dict[str, list[int]]:
+        spellings = defaultdict(list)
+        for number, tool in enumerate(self.tools):
+            for name in {tool.name.casefold(), tool.bare_name.casefold()}:
+                spellings[name].append(number)
+        return dict(spellings)
+
+    def resolve(self, name: str) -> int | None:
+        """The tool of this name, or the only one of this bare name."""
+        if name in self.numbers:
+            return self.numbers[name]
+        found = [n for n in self._spellings.get(name.casefold(), ()) if self.tools[n].bare_name == name]
+        return found[0] if len(found) == 1 else None
+
+    def resolve_all(self, names: Iterable[str]) -> list[int]:
+        return [number for number in map(self.resolve, names) if number is not None]
+
+    def named(self, query: str) -> list[int]:
+        """The tools whose name is the whole query; the one that has it in full first."""
+        query = query.strip()
+        name = query if query.casefold() in self._spellings else query.strip("`'\"").removesuffix("()")
+        found = self._spellings.get(name.casefold(), [])
+        return sorted(found, key=lambda number: self.tools[number].name != name)
+
+    def mentioned(self, text: str) -> list[int]:
+        """The tools whose name stands in the text, where it cannot be an ordinary word."""
+        if not _LOOKS_LIKE_CODE.search(text):
+            return []
+        return [
+            number
+            for name in dict.fromkeys(filter(_LOOKS_LIKE_CODE.search, _IDENTIFIER.findall(text)))
+            for number in self._spellings.get(name.casefold(), ())
+            if _LOOKS_LIKE_CODE.search(self.tools[number].name)
+        ]
+
+    @functools.cached_property
+    def _replacements(self) -> dict[int, int | None]:
+        return {}
+
+    def replacement(self, deprecated: int) -> int | None:
+        """The current tool that a deprecated one names, or else the one most like it."""
+        if deprecated not in self._replacements:
+            description = self.tools[deprecated].description
+            advised = re.findall(r"(?i)\b(?:use|by|of)\W+([\w-]+)", description)
+            named = [n for name in advised for n in self._spellings.get(name.casefold(), ())]
+            cosines = self.dense.cosines(self.dense.vectors(deprecated))
+            cosines[named + self.mentioned(description)] += 1
+            cosines[self.traits[:, DEPRECATED]] = 0
+            best = int(cosines.argmax())
+            self._replacements[deprecated] = best if cosines[best] > _REPLACEMENT_COSINE else None
+        return self._replacements[deprecated]

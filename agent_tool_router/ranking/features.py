@@ -1,0 +1,146 @@
+"""What the ranker sees of each shortlisted tool.
+
+A saved ranker names its features. Add new ones freely, but never change what a name means.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from agent_tool_router.ranking.cache import Vectors
+from agent_tool_router.ranking.dense import unit
+from agent_tool_router.ranking.ranker import softmax
+from agent_tool_router.ranking.retrieval import Numbers, Retrieval
+from agent_tool_router.ranking.traits import DESCRIBED, FINDS, READS
+
+_SHARPNESS = 9.0
+_RECENT_CALLS = 12
+
+
+class Features:
+    """`values` maps `signal.name` to a number or a column. One that does not apply is left out."""
+
+    def __init__(self, retrieval: Retrieval, shortlist: Numbers) -> None:
+        self.found, self.shortlist = retrieval, shortlist
+        self.model = retrieval.model
+        self.scale = self.model.calibration.scale
+        self.vectors = self.model.catalog.dense.vectors(shortlist)
+        self.servers = self.model.catalog.servers[shortlist]
+        self.traits = self.model.catalog.traits[shortlist]
+        self._siblings = (self.servers[:, None] == self.servers) & (self.servers > 0)
+        self.values: dict[str, Any] = {}
+        self.clause_chances: Vectors | None = None
+        """For each clause, each tool's chance of being the one that it asks for."""
+        self._add_query()
+        if retrieval.clauses:
+            self._add_clauses()
+        if retrieval.context is not None:
+            self._add_context(retrieval.context)
+        if retrieval.request.history:
+            self._add_history(retrieval.request.history[-_RECENT_CALLS:])
+        if len(self.model.usage_link.numbers):
+            self._add_usage()
+
+    def matrix(self, names: Sequence[str]) -> Vectors:
+        columns = np.zeros((len(names), len(self.shortlist)), np.float32)
+        for row, name in enumerate(names):
+            if name in self.values:
+                columns[row] = self.values[name]
+        return columns.T
+
+    def _add_with_gap(self, name: str, scores: Vectors) -> None:
+        self.values[name] = scores
+        self.values[f"{name}_gap"] = scores - scores.max()
+
+    def _add_view(self, name: str, scores: Vectors) -> Vectors:
+        """A score alone, against its rivals, and summed over the tool's server."""
+        self._add_with_gap(name, scores)
+        chances = self.values[f"{name}_chance"] = softmax(scores * _SHARPNESS)
+        self.values[f"{name}_server"] = self._siblings @ chances
+        return chances
+
+    def _add_query(self) -> None:
+        found, at, values, model = self.found, self.shortlist, self.values, self.model
+        dense, text = self.scale(found.dense[at]), found.text[at]
+        self._add_view("encoder.query", dense)
+        self._add_with_gap("lexical.spelling", found.spelling[at])
+        self._add_with_gap("lexical.text", text)
+        # Cosines favour short descriptions; this form does not.
+        lengths = model.catalog.text.lengths[at]
+        unscaled = text * np.exp(lengths)
+        values["lexical.overlap"] = unscaled / (unscaled.max() + 0.02)
+        chances = softmax((dense + text) * _SHARPNESS)
+        leader = chances.argmax()
+        near_leader = self.vectors @ self.vectors[leader]
+        values["encoder.near_leader"] = self.scale(near_leader)
+        values["encoder.near_likely"] = self.scale(self.vectors @ (chances @ self.vectors))
+        # What the request asks for that the best tool does not give.
+        rest = found.dense[at] - near_leader * found.dense[at[leader]]
+        self._add_with_gap("encoder.rest", rest / found.span)
+        values["request.with_leader"] = self._siblings[leader]
+        values["request.leader_reads"] = self.traits[leader, READS]
+        values["request.sureness"] = chances[leader]
+        values["request.no_tool"] = self.scale(found.query @ model.calibration.no_tool)
+        values["request.words"] = math.log(min(len(found.words), 120) + 1)
+        values["request.tools"] = math.log(min(len(model.catalog.tools), 4000))
+        values["request.tuned"] = model.ranker.tuned_for == model.encoder.identity
+        values["tool.length"] = lengths.clip(-1.5, 1.5)
+        values["tool.has_server"] = self.servers > 0
+        for name, trait in (("reads", READS), ("finds", FINDS), ("described", DESCRIBED)):
+            values[f"tool.{name}"] = self.traits[:, trait]
+
+    def _add_clauses(self) -> None:
+        at, values = self.shortlist, self.values
+        dense = self.scale(np.array([scores[at] for scores, _ in self.found.clauses]))
+        text = np.array([scores[at] for _, scores in self.found.clauses])
+        both = dense + text
+        peaks = both.max(axis=1, keepdims=True)
+        chances = self.clause_chances = softmax(both * _SHARPNESS)
+        self._add_with_gap("encoder.clause", dense.max(axis=0))
+        values["encoder.clause_lead"] = (both - peaks).max(axis=0)
+        values["encoder.clause_chance"] = chances.max(axis=0)
+        values["encoder.clause_votes"] = (chances * peaks).sum(axis=0)
+        values["encoder.first_clause"], values["encoder.last_clause"] = chances[0], chances[-1]
+        values["lexical.clause"] = text.max(axis=0)
+        values["lexical.clause_lead"] = (text / (text.max(axis=1, keepdims=True) + 0.05)).max(axis=0)
+        values["request.clauses"] = math.log(len(both))
+
+    def _add_context(self, context: Vectors) -> None:
+        found, values = self.found, self.values
+        self._add_view("context.situation", self.scale(found.situation[self.shortlist]))
+        self._add_view("context.messages", self.scale(self.vectors @ context))
+        self._add_view("context.last", self.scale(self.vectors @ found.last_message))
+        self._add_with_gap("context.text", found.context_text[self.shortlist])
+        values["request.messages"] = math.log1p(len(found.request.context))
+        values["request.continues"] = self.scale(found.query @ context)
+        values["request.stands_alone"] = self.scale(found.query @ found.situation_vector)
+
+    def _add_history(self, history: Sequence[int]) -> None:
+        catalog, values, called = self.model.catalog, self.values, np.array(history)
+        likeness = self.scale(self.vectors @ catalog.dense.vectors(called).T)
+        same_server = (self.servers[:, None] == catalog.servers[called]) & (self.servers > 0)[:, None]
+        same_tool = self.shortlist[:, None] == called
+        for name, relation in (("like", likeness), ("with", same_server), ("is", same_tool)):
+            values[f"history.{name}_last"] = relation[:, -1]
+            values[f"history.{name}_any"] = relation.max(axis=1)
+        done = unit(catalog.dense.vectors(called[-3:]).sum(axis=0))
+        rest = self.vectors @ (self.found.query - done * (done @ self.found.query))
+        self._add_with_gap("history.rest", rest / self.found.span)
+        values["request.calls"] = math.log1p(len(history))
+        values["request.last_reads"] = catalog.traits[history[-1], READS]
+        values["request.last_finds"] = catalog.traits[history[-1], FINDS]
+
+    def _add_usage(self) -> None:
+        found, values = self.found, self.values
+        rows = self.model.usage_link.rows[self.shortlist]
+        known = rows >= 0
+        dense = self.scale(found.usage_dense[rows]) * known
+        values["usage.known"] = known
+        values["usage.count"] = np.log1p(self.model.usage.counts[rows].clip(max=30)) * known
+        values["usage.dense"] = dense
+        values["usage.dense_gap"] = (dense - dense.max()) * known
+        values["usage.text"] = found.usage_text[rows] * known
+        values["request.familiar"] = dense.max()
+        values["request.covered"] = known.mean()

@@ -1,0 +1,204 @@
+"""From the signals to one score a tool."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.ranking import transitions
+from agent_tool_router.ranking.cache import Vectors
+from agent_tool_router.ranking.features import Features
+from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.ranker import sigmoid, softmax
+from agent_tool_router.ranking.request import Request
+from agent_tool_router.ranking.retrieval import Numbers, Retrieval, best
+from agent_tool_router.ranking.traits import DEPRECATED
+
+Scores = NDArray[np.float64]
+RANKER_SIGNALS = ("encoder", "lexical", "context", "history", "usage")
+SIGNALS = (*RANKER_SIGNALS, "transitions", "next_tool")
+
+_EXPLICIT_COSINE, _EXPLICIT_SCORE = 0.8, 0.2
+_NEED_SCORE = 0.15
+_HALF_TRUST_STEPS = 40
+_RANKER_EXPONENT = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    number: int
+    score: float
+
+
+class Fusion:
+    """One request, scored. Each stage's scores are kept, to tell what it added."""
+
+    def __init__(self, model: Model, request: Request) -> None:
+        self.model, self.request = model, request
+        self.found = Retrieval(model, request)
+        self._named = model.catalog.named(request.query)
+        self._mentioned = [
+            n for n in model.catalog.mentioned(request.query) if n not in request.history
+        ]
+        self.shortlist = self._with_replacements(self.found.shortlist(self._named + self._mentioned))
+        self.features = Features(self.found, self.shortlist)
+        self._matrix = self.features.matrix(model.ranker.features)
+        self._logits = model.ranker.logits(self._matrix)
+        self.ranked = sigmoid(self._logits)
+        self.with_transitions = self._add_transitions(self.ranked)
+        self.with_next_tool = self._add_next_tool(self.with_transitions)
+        scores = self.with_next_tool.astype(np.float64)
+        self._keep_explicit_request(scores)
+        self._serve_each_need(scores)
+        self._demote_deprecated(scores)
+        self._promote_names(scores)
+        self.scores = scores
+
+    def top(self, k: int) -> list[Scored]:
+        """The best k. Past the shortlist, tools follow in the order of the first stage."""
+        order = np.argsort(-self.scores, kind="stable")[:k]
+        numbers, scores = self.shortlist[order], self.scores[order]
+        tie_order = self.model.catalog.tie_order
+        if missing := min(k, len(tie_order)) - len(numbers):
+            rough = self.found.rough.astype(np.float64)
+            rough[self.shortlist] = -np.inf
+            rest = best(rough, missing, tie_order)
+            rest = rest[np.lexsort((tie_order[rest], -rough[rest]))]
+            numbers = np.append(numbers, rest)
+            scores = np.append(scores, scores[-1] * np.exp(rough[rest] - rough[rest[0]]) / 2)
+        return list(map(Scored, numbers.tolist(), scores.tolist()))
+
+    def confidence(self) -> float:
+        """The chance that some tool of the catalog is needed."""
+        return max(self.model.ranker.confidence(self._matrix, self._logits), float(self.scores.max()))
+
+    def shares(self) -> dict[int, dict[str, float]]:
+        """For each shortlisted tool, the share of its score that each signal gave.
+
+        A signal of the ranker counts by how far the tool's logit falls when that signal is as low
+        as it is for the weakest tool, or for a typical one in training if that is lower.
+        """
+        ranker = self.model.ranker
+        weakest = np.minimum(self._matrix[self._logits.argmin()], ranker.typical)
+        falls = np.zeros((len(RANKER_SIGNALS), len(self.shortlist)))
+        for row, signal in enumerate(RANKER_SIGNALS):
+            muted = [n.startswith(f"{signal}.") and n in self.features.values for n in ranker.features]
+            if any(muted):
+                falls[row] = self._logits - ranker.logits(np.where(muted, weakest, self._matrix))
+        falls = falls.clip(0)
+        falls[0] += 1e-9
+        gains = np.diff([self.ranked, self.with_transitions, self.with_next_tool], axis=0).clip(0)
+        parts = np.vstack([falls / falls.sum(axis=0) * self.ranked, gains])
+        columns = (parts / parts.sum(axis=0)).T.tolist()
+        return {
+            number: dict(zip(SIGNALS, column, strict=True))
+            for number, column in zip(self.shortlist.tolist(), columns, strict=True)
+        }
+
+    def _with_replacements(self, shortlist: Numbers) -> Numbers:
+        catalog = self.model.catalog
+        deprecated = shortlist[catalog.traits[shortlist, DEPRECATED]].tolist()
+        self._replaced = {number: catalog.replacement(number) for number in deprecated}
+        current = [number for number in self._replaced.values() if number is not None]
+        return self.found.shortlist([*shortlist.tolist(), *current]) if current else shortlist
+
+    def _place(self, number: int) -> int:
+        return int((self.shortlist == number).argmax())
+
+    def _add_transitions(self, scores: Vectors) -> Vectors:
+        if not self.found.successors:
+            return scores
+        counts = [self.found.successors.get(number, 0) for number in self.shortlist.tolist()]
+        return transitions.blend(scores, np.array(counts, np.float32))
+
+    def _add_next_tool(self, scores: Vectors) -> Vectors:
+        """Share the scores of the tools that the logs cover anew among them.
+
+        Their sum does not grow and no other tool's score changes: that is why logs do no harm to
+        what they do not cover.
+        """
+        next_tool, found = self.model.next_tool, self.found
+        if next_tool is None or found.habit_logits is None:
+            return scores
+        rows = self.model.next_tool_link.rows[self.shortlist]
+        covered = rows >= 0
+        values = self.features.values
+        logits = found.habit_logits[rows] + _RANKER_EXPONENT * np.log(self.ranked)
+        for name, weight in zip(SHARED_FEATURES, next_tool.shared_weights, strict=True):
+            logits += weight * values.get(name, 0)
+        chances, total = softmax(logits[covered]), float(scores[covered].sum())
+        learned = chances * total if total <= 1 else 1 - (1 - chances) ** total
+        trust = 0.97 * next_tool.steps / (next_tool.steps + _HALF_TRUST_STEPS)
+        scores = scores.copy()
+        scores[covered] += trust * (learned - scores[covered])
+        return scores
+
+    def _keep_explicit_request(self, scores: Scores) -> None:
+        """A tool that the query plainly asks for stays first, unless logs of like requests differ."""
+        leader, rival = self.ranked.argmax(), scores.argmax()
+        if leader == rival or self.shortlist[leader] in self.request.history[-1:]:
+            return
+        values = self.features.values
+        asked = values["encoder.query"][leader]
+        familiar = values["usage.dense"][rival] if "usage.dense" in values else 0
+        if asked > max(_EXPLICIT_COSINE, familiar) and self.ranked[leader] > _EXPLICIT_SCORE:
+            scores[leader] = _above(scores[rival], self.ranked[leader])
+
+    def _serve_each_need(self, scores: Scores) -> None:
+        """Each clause's best tool goes before the second best of any."""
+        chances = self.features.clause_chances
+        if chances is None:
+            return
+        leaders = np.unique((np.sqrt(chances) * scores).argmax(axis=1))
+        leaders = leaders[scores[leaders] >= _NEED_SCORE]
+        if self.request.history:
+            leaders = leaders[~np.isin(self.shortlist[leaders], self.request.history)]
+        if len(leaders) > 1:
+            runner_up = np.delete(scores, leaders).max(initial=0)
+            behind = leaders[scores[leaders] <= runner_up]
+            scores[behind] = _above(runner_up, scores[behind])
+
+    def _demote_deprecated(self, scores: Scores) -> None:
+        for deprecated, replacement in self._replaced.items():
+            if replacement is not None:
+                old, new = self._place(deprecated), self._place(replacement)
+                scores[new] = max(scores[old], scores[new])
+                scores[old] = min(scores[old], scores[new] / 2)
+
+    def _promote_names(self, scores: Scores) -> None:
+        if self._mentioned:
+            places = [self._place(number) for number in self._mentioned]
+            scores[places] = _above(max(scores.max(), 0.5), scores[places])
+        if self._named:
+            scores.clip(max=0.999, out=scores)
+            for rank, number in enumerate(self._named):
+                scores[self._place(number)] = 1 - 0.0005 * rank / len(self._named)
+
+
+SHARED_FEATURES = ("encoder.query", "context.messages", "history.is_any", "history.is_last")
+"""The features that `NextTool.shared_weights` weighs."""
+
+
+def _above(score: float, own: Scores | float) -> Scores:
+    """Just over `score`, keeping the order of `own`."""
+    return np.asarray(score + (1 - score) * 1e-3 * (own + 1e-3))
+
+
+def classic_top(model: Model, request: Request, k: int, alpha: float, depth: int) -> list[Scored]:
+    """The published Markov rerank of the ranking that leaves history out."""
+    ranking = Fusion(model, Request(request.query, request.context, ())).top(max(k, depth))
+    successors = model.successors(request.history[-1])
+    retrieved = {item.number: item.score for item in ranking}
+    # Successors join the candidates; those that were not retrieved come last, with no score.
+    joined = [n for n in retrieved if n in successors] + sorted(successors.keys() - retrieved.keys())
+    numbers = list(dict.fromkeys([*list(retrieved)[:depth], *joined]))
+    if alpha == 1:
+        return ranking[:k]
+    scores = transitions.classic_rerank(
+        np.array([retrieved.get(number, 0) for number in numbers], np.float64),
+        np.array([successors.get(number, 0) for number in numbers], np.float64),
+        alpha,
+    )
+    reranked = {numbers[at]: float(scores[at]) for at in np.argsort(-scores, kind="stable")}
+    rest = {number: 0.0 for number in retrieved if number not in reranked}
+    return [Scored(number, score) for number, score in (reranked | rest).items()][:k]

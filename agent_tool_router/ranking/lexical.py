@@ -1,0 +1,92 @@
+"""TF-IDF cosines from an inverted index."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.ranking.cache import Vectors
+from agent_tool_router.ranking.terms import Terms, TermVector, locate
+
+Entries = tuple[NDArray[np.uint32], NDArray[Any], NDArray[Any]]
+"""Parallel arrays of term, document and count."""
+
+# A term that this many documents share tells little, and would take most of the time.
+_COMMON_SHARE, _COMMON_COUNT = 0.06, 600
+_UNKNOWN_TERM_IDF = 1.5
+
+
+def entries_of(documents: Iterable[Terms], first: int = 0) -> Entries:
+    terms, counts = [np.zeros(0, np.uint32)], [np.zeros(0, np.float32)]
+    for document in documents:
+        terms.append(np.fromiter(document, np.uint32, len(document)))
+        counts.append(np.fromiter(document.values(), np.float32, len(document)))
+    numbers = np.arange(first - 1, first - 1 + len(terms), dtype=np.int32)
+    return np.concatenate(terms), numbers.repeat([len(t) for t in terms]), np.concatenate(counts)
+
+
+@dataclass(frozen=True, eq=False)
+class LexicalIndex:
+    """Keeps raw counts, so that documents can come and go without the others' text."""
+
+    terms: NDArray[np.uint32]
+    """Sorted."""
+    frequencies: NDArray[np.int32]
+    """How many documents hold each term. Their entries follow each other in the next two."""
+    documents: NDArray[np.int32]
+    counts: NDArray[np.float16]
+    size: int
+
+    @classmethod
+    def of(cls, size: int, *parts: Entries) -> "LexicalIndex":
+        terms, documents, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+        order = ((terms.astype(np.uint64) << np.uint64(32)) | documents.astype(np.uint64)).argsort()
+        unique, frequencies = np.unique(terms, return_counts=True)
+        return cls(
+            unique,
+            frequencies.astype(np.int32),
+            documents[order].astype(np.int32),
+            counts[order].clip(max=60_000).astype(np.float16),
+            size,
+        )
+
+    def entries(self) -> Entries:
+        return self.terms.repeat(self.frequencies), self.documents, self.counts
+
+    def edited(self, kept: NDArray[np.intp], added: Iterable[Terms], size: int) -> "LexicalIndex":
+        """The documents numbered in `kept`, followed by `added`."""
+        numbers = np.full(self.size, -1, np.int32)
+        numbers[kept] = np.arange(len(kept))
+        terms, documents, counts = self.entries()
+        stays = numbers[documents] >= 0
+        old = terms[stays], numbers[documents[stays]], counts[stays]
+        return self.of(size, old, entries_of(added, len(kept)))
+
+    @functools.cached_property
+    def _weighted(self) -> tuple[NDArray[Any], Vectors, Vectors, Vectors]:
+        idf = np.log1p((self.size + 1) / (self.frequencies + 0.5)).astype(np.float32)
+        weights = np.log1p(self.counts.astype(np.float32)) * idf.repeat(self.frequencies)
+        norms = np.sqrt(np.bincount(self.documents, weights**2, self.size)).astype(np.float32)
+        return self.frequencies.cumsum(), idf, weights / norms[self.documents], norms
+
+    @functools.cached_property
+    def lengths(self) -> Vectors:
+        """The logarithm of each document's length over the typical one."""
+        lengths = np.log1p(self._weighted[3])
+        return np.asarray(lengths - lengths.mean(), np.float32)
+
+    def cosines(self, query: TermVector) -> Vectors:
+        ends, idf, weights, _ = self._weighted
+        places, found = locate(self.terms, query.terms)
+        known, unknown = query.weights[found] * idf[places], query.weights[~found]
+        norm = float(known @ known + unknown @ unknown * _UNKNOWN_TERM_IDF**2) ** 0.5 or 1.0
+        sizes = self.frequencies[places]
+        sizes[sizes > max(_COMMON_COUNT, _COMMON_SHARE * self.size)] = 0
+        filled = sizes.cumsum()
+        at = (ends[places] - filled).repeat(sizes)
+        at += np.arange(len(at))
+        products = weights[at] * (known / norm).repeat(sizes)
+        return np.bincount(self.documents[at], products, self.size).astype(np.float32)

@@ -1,0 +1,76 @@
+"""All that a router knows."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.ranking.catalog import Catalog
+from agent_tool_router.ranking.encoder import Calibration, Encoder
+from agent_tool_router.ranking.next_tool import NextTool
+from agent_tool_router.ranking.ranker import Ranker
+from agent_tool_router.ranking.replay import Replay
+from agent_tool_router.ranking.transitions import Transitions
+from agent_tool_router.ranking.usage import Usage
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Between the catalog and a learned part, which may know tools that were since removed."""
+
+    rows: NDArray[np.intp]
+    """For each tool of the catalog, its row in the part, or -1."""
+    numbers: NDArray[np.intp]
+    """The tools of the catalog that have a row."""
+
+    @classmethod
+    def of(cls, catalog: Catalog, names: tuple[str, ...]) -> "Link":
+        places = {name: row for row, name in enumerate(names)}
+        rows = np.array([places.get(tool.name, -1) for tool in catalog.tools], np.intp)
+        return cls(rows, np.flatnonzero(rows >= 0))
+
+    @functools.cached_property
+    def live_rows(self) -> NDArray[np.intp]:
+        return self.rows[self.numbers]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    encoder: Encoder
+    calibration: Calibration
+    ranker: Ranker
+    catalog: Catalog
+    usage: Usage
+    transitions: Transitions = field(default_factory=Transitions)
+    next_tool: NextTool | None = None
+    replay: Replay | None = None
+    sources: tuple[dict[str, Any], ...] = ()
+    """What it was trained on: each has a `name`, the `part` that it trained and a `count`."""
+
+    @classmethod
+    def without_tools(
+        cls,
+        encoder: Encoder,
+        calibration: Calibration,
+        ranker: Ranker,
+        sources: tuple[dict[str, Any], ...] = (),
+    ) -> "Model":
+        width = len(calibration.no_tool)
+        catalog, usage = Catalog.empty(width), Usage.empty(width)
+        return cls(encoder, calibration, ranker, catalog, usage, sources=sources)
+
+    @functools.cached_property
+    def usage_link(self) -> Link:
+        return Link.of(self.catalog, self.usage.names)
+
+    @functools.cached_property
+    def next_tool_link(self) -> Link:
+        return Link.of(self.catalog, self.next_tool.names if self.next_tool else ())
+
+    def successors(self, number: int) -> dict[int, float]:
+        """How often each tool of the catalog followed this one."""
+        numbers = self.catalog.numbers
+        counts = self.transitions.after(self.catalog.tools[number].name)
+        return {numbers[name]: count for name, count in counts.items() if name in numbers}

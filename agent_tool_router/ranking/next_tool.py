@@ -1,0 +1,72 @@
+"""One model of the next tool, given the query, the context and the history together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.ranking.cache import Vectors
+from agent_tool_router.ranking.request import context_terms
+from agent_tool_router.ranking.terms import Terms, TermVector, hashed, locate, word_terms
+from agent_tool_router.ranking.text import plain_words
+
+_CONTEXT_SALT = 0x5BD1E995
+
+
+def message_terms(query: str, context: Sequence[str]) -> Terms:
+    """The words of a step. Those of the context are terms of their own."""
+    now, earlier = word_terms(plain_words(query)), context_terms(context, plain_words)
+    return now | {term ^ _CONTEXT_SALT: count * 0.5 for term, count in earlier.items()}
+
+
+def history_terms(history: Sequence[str], previous: Sequence[str], messages: int) -> Terms:
+    """Where the agent stands. `previous` is the end of `history`: several tools if in parallel."""
+    earlier = history[: len(history) - len(previous)]
+    facts = {f"called {name}": 1.0 for name in history}
+    facts[f"calls {min(len(history), 6)}"] = facts[f"messages {min(messages, 5)}"] = 1.0
+    for name in previous:
+        share = 1 / len(previous)
+        facts[f"last {name}"] = 2 * share
+        facts[f"last {name} times {min(history.count(name), 4)}"] = share
+        facts[f"last {name} after {earlier[-1] if earlier else ''}"] = share
+    if earlier:
+        facts[f"before {earlier[-1]}"] = 1.0
+    return {hashed(fact): weight for fact, weight in facts.items()}
+
+
+def step_vector(words: Terms, facts: Terms) -> TermVector:
+    """Words have a fixed length in all, so that a long message does not drown the history."""
+    said, done = TermVector.of(words), TermVector.of(facts)
+    weights = said.weights * (2.5 / (float(np.linalg.norm(said.weights)) or 1))
+    return TermVector(np.concatenate([said.terms, done.terms]), np.append(weights, done.weights))
+
+
+@dataclass(frozen=True, eq=False)
+class NextTool:
+    """A network with one hidden layer, over the tools that the logs cover."""
+
+    names: tuple[str, ...]
+    terms: NDArray[np.uint32]
+    term_weights: Vectors
+    vector_weights: Vectors
+    """For the vectors of the query and of the context, side by side."""
+    hidden_bias: Vectors
+    tool_weights: Vectors
+    tool_bias: Vectors
+    shared_weights: Vectors
+    """For what is known of any tool: its cosines to the query and the context, and if it ran."""
+    steps: float
+    """How many logged steps it was fitted on."""
+
+    def hidden(self, query: Vectors, context: Vectors | None, step: TermVector) -> Vectors:
+        places, found = locate(self.terms, step.terms)
+        hidden = self.hidden_bias + step.weights[found] @ self.term_weights[places]
+        hidden += query @ self.vector_weights[: len(query)]
+        if context is not None:
+            hidden += context @ self.vector_weights[len(query) :]
+        return np.asarray(np.maximum(hidden, 0))
+
+    def logits(self, hidden: Vectors) -> Vectors:
+        """Each tool's logit, before the shared part."""
+        return np.asarray(self.tool_weights @ hidden + self.tool_bias)

@@ -1,0 +1,96 @@
+"""The terms of a text, as hashes: an index holds no words, and needs no vocabulary."""
+
+import functools
+import re
+import unicodedata
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.ranking.text import UNSPACED, parameter_text, words
+from agent_tool_router.tools import Tool
+
+Terms = dict[int, float]
+"""How often each term occurs, by its hash."""
+
+_is_unspaced = re.compile(f"[{UNSPACED}]").match
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ies|ied|ed|es|e|y|(?<![su])s)$")
+_PAIR_COUNT = 0.4
+_PARAMETER_COUNT = 0.3
+_NAME_COUNT = 2.0
+_GRAM = 4
+
+
+def hashed(term: str) -> int:
+    return zlib.crc32(term.encode(errors="replace"))
+
+
+@functools.lru_cache(1 << 15)
+def _stems(word: str) -> tuple[int, ...]:
+    """One stem, or the characters of a script that has no spaces."""
+    if _is_unspaced(word):
+        return tuple(map(hashed, word))
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
+    stem = _ENDING.sub("", plain).removesuffix("at") if len(plain) > 6 else _ENDING.sub("", plain)
+    return (hashed(re.sub(r"([^\d])\1$", r"\1", stem)),)
+
+
+@functools.lru_cache(1 << 15)
+def _grams(word: str) -> tuple[int, ...]:
+    padded = f" {word[:40]} "
+    return tuple(hashed(padded[at : at + _GRAM]) for at in range(len(padded) - _GRAM + 1))
+
+
+def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
+    """Stems, and pairs of neighbouring stems."""
+    stems = [stem for word in text_words for stem in _stems(word)]
+    terms: Terms = {}
+    for stem in stems:
+        terms[stem] = terms.get(stem, 0) + 1
+    for first, second in pairwise(stems if pairs else ()):
+        pair = (first * 0x9E3779B1 + second) & 0xFFFFFFFF
+        terms[pair] = terms.get(pair, 0) + _PAIR_COUNT
+    return terms
+
+
+def gram_terms(text_words: list[str]) -> Terms:
+    """Runs of letters, which match across typos and words run together."""
+    return dict(Counter(gram for word in text_words for gram in _grams(word)))
+
+
+def tool_terms(tool: Tool) -> Terms:
+    terms = word_terms(words(tool.description))
+    for part, count in (
+        (word_terms(words(tool.bare_name)), _NAME_COUNT),
+        (word_terms(words(tool.server or "")), 1.0),
+        (word_terms(words(parameter_text(tool)), pairs=False), _PARAMETER_COUNT),
+    ):
+        for term, occurrences in part.items():
+            terms[term] = terms.get(term, 0) + count * min(occurrences, 2)
+    return terms
+
+
+@dataclass(frozen=True, slots=True)
+class TermVector:
+    terms: NDArray[np.uint32]
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, terms: Terms) -> "TermVector":
+        counts = np.fromiter(terms.values(), np.float32, len(terms))
+        return cls(np.fromiter(terms, np.uint32, len(terms)), np.log1p(counts))
+
+
+def locate(
+    known: NDArray[np.uint32], terms: NDArray[np.uint32]
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The places in sorted `known` of those `terms` that it holds, and which those are."""
+    if not len(known):
+        return np.zeros(0, np.intp), np.zeros(len(terms), bool)
+    places = known[:-1].searchsorted(terms)
+    found = known[places] == terms
+    return places[found], found

@@ -1,0 +1,47 @@
+"""Which tool follows which: a first-order Markov table."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from agent_tool_router.ranking.cache import Vectors
+
+_HALF_EVIDENCE = 3.0
+_MOST_WEIGHT = 0.7
+_TEXT_EXPONENT = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    counts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+
+    def after(self, name: str) -> Mapping[str, float]:
+        return self.counts.get(name, {})
+
+    def added(self, more: Mapping[str, Mapping[str, float]]) -> "Transitions":
+        summed = {name: Counter(self.after(name)) + Counter(more[name]) for name in more}
+        return Transitions({**self.counts, **summed})
+
+
+def blend(scores: Vectors, counts: Vectors) -> Vectors:
+    """Raise the successors of the last tool, by as much as their counts bear out.
+
+    No score falls, so that one habit cannot push down what the request asks for.
+    """
+    total = float(counts.sum())
+    if not total:
+        return scores
+    prior = counts * (scores + 1e-3) ** _TEXT_EXPONENT
+    weight = _MOST_WEIGHT * total / (total + _HALF_EVIDENCE)
+    return np.asarray(scores + (1 - scores) * prior * (weight / prior.sum()), np.float32)
+
+
+def classic_rerank(scores: Vectors, counts: Vectors, alpha: float) -> Vectors:
+    """The published rerank. Its add-one smoothing is left out because min-max cancels it."""
+    return np.asarray(alpha * _min_max(scores) + (1 - alpha) * _min_max(counts))
+
+
+def _min_max(values: Vectors) -> Vectors:
+    return np.asarray((values.astype(float) - values.min()) / (np.ptp(values) or 1))

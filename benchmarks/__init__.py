@@ -1,0 +1,1 @@
+"""The public suites, their baselines and their results."""

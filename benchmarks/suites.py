@@ -1,0 +1,82 @@
+"""The catalogs and requests on which routing with no logs is measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_tool_router.evaluation.cases import Case, read_case, request_cases
+from agent_tool_router.tools import Tool
+from training.corpora import bfcl, dialogues, single_turn
+from training.corpora.requests import file_of, pooled_tools, requests
+from training.corpora.servers import well_known_tools
+from training.corpora.sources import read_lines
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`seen` says what training saw of the catalog; it saw none of the requests."""
+
+    name: str
+    tools: Sequence[Tool]
+    cases: Sequence[Case]
+    seen: str
+
+
+def mcp_test() -> list[Case]:
+    return [read_case(row) for row in read_lines(Path(__file__).parent / "data" / "mcp-test.jsonl")]
+
+
+def _of_kind(cases: Sequence[Case], *kinds: str) -> list[Case]:
+    return [case for case in cases if case.kind in kinds and case.gold]
+
+
+def _held_out_servers(part: str) -> list[Suite]:
+    cases = [case for case in requests(part) if file_of(case).startswith(part) and case.gold]
+    tools = pooled_tools(cases)
+    english = [case for case in cases if case.kind != "foreign"]
+    return [
+        Suite("Held-out servers", tools, english, "no"),
+        Suite("Held-out servers, foreign", tools, _of_kind(cases, "foreign"), "no"),
+    ]
+
+
+def _well_known(cases: Sequence[Case]) -> list[Suite]:
+    kinds = {
+        "plain": ("plain", "direct", "goal", "value", "opening"),
+        "multi-tool": ("multi",),
+        "follow-ups": ("followup", "switch"),
+        "foreign": ("foreign",),
+    }
+    return [
+        Suite(f"MCP {name}", well_known_tools(), _of_kind(cases, *members), "tools")
+        for name, members in kinds.items()
+    ]
+
+
+def suites_for_test() -> list[Suite]:
+    public = [
+        ("BFCL live", bfcl.bfcl_live(), "no"),
+        ("Seal-Tools out-of-domain", single_turn.seal_tools(), "other tools"),
+        ("ToolBench", single_turn.toolbench(), "no"),
+        ("SGD", dialogues.sgd_test(), "no"),
+    ]
+    return [
+        *_well_known(mcp_test()),
+        *_held_out_servers("test"),
+        *(Suite(name, c.tools, request_cases(c.test), seen) for name, c, seen in public),
+    ]
+
+
+def suites_for_dev() -> list[Suite]:
+    """For choosing settings."""
+    public = [
+        ("BFCL", bfcl.bfcl(), "other tools"),
+        ("BFCL multi-turn", bfcl.bfcl_multi_turn(), "no"),
+        ("Seal-Tools in-domain", single_turn.seal_tools(), "other tools"),
+        ("SGD", dialogues.sgd(), "no"),
+    ]
+    return [
+        *_well_known([case for case in requests("dev") if file_of(case).startswith("mcp")]),
+        *_held_out_servers("dev"),
+        *(Suite(name, c.tools, request_cases(c.dev), seen) for name, c, seen in public),
+    ]

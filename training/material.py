@@ -1,0 +1,51 @@
+"""What the encoder and the ranker each learn from.
+
+They share no request: the ranker must see the scores that the encoder gives to what is new to it.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from agent_tool_router.evaluation.cases import Case, position, request_cases
+from agent_tool_router.tools import Tool
+from training.corpora import bfcl, single_turn
+from training.corpora.corpus import Corpus
+from training.corpora.requests import pooled_tools, requests
+
+# Corpus, the most requests for the encoder, and the most for the ranker. Public requests repeat
+# their tools' words, so a few teach their style and more would crowd out realistic ones.
+_PUBLIC: tuple[tuple[str, Callable[[], Corpus], int, int], ...] = (
+    ("seal-tools", single_turn.seal_tools, 450, 700),
+    ("bfcl", bfcl.bfcl, 250, 380),
+    ("toole", single_turn.toole, 800, 400),
+    ("ultratool", single_turn.ultratool, 350, 300),
+    ("bfcl multi-turn", bfcl.bfcl_multi_turn, 0, 500),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Material:
+    source: str
+    tools: Sequence[Tool]
+    cases: Sequence[Case]
+
+
+def _shuffled(corpus: Corpus) -> list[Case]:
+    return sorted(request_cases(corpus.train), key=lambda case: position(f"material {case.task}"))
+
+
+def encoder_material() -> list[Material]:
+    own = Material("requests", pooled_tools(requests("train")), requests("train"))
+    return [own] + [
+        Material(name, load().tools, _shuffled(load())[:count])
+        for name, load, count, _ in _PUBLIC
+        if count
+    ]
+
+
+def ranker_material() -> list[Material]:
+    own = Material("requests", pooled_tools(requests("ranker")), requests("ranker"))
+    return [own] + [
+        Material(name, load().tools, _shuffled(load())[start : start + count])
+        for name, load, start, count in _PUBLIC
+    ]
