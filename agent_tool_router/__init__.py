@@ -1,0 +1,28 @@
+"""Tell an LLM agent which few of its tools a request needs."""
+
+from agent_tool_router.errors import (
+    InputError,
+    MissingExtraError,
+    ModelError,
+    RouterError,
+    ToolError,
+    TraceError,
+)
+from agent_tool_router.matches import Match, Ranking
+from agent_tool_router.router import Router
+from agent_tool_router.tools import Tool
+from agent_tool_router.traces import Trace
+
+__all__ = [
+    "InputError",
+    "Match",
+    "MissingExtraError",
+    "ModelError",
+    "Ranking",
+    "Router",
+    "RouterError",
+    "Tool",
+    "ToolError",
+    "Trace",
+    "TraceError",
+]

@@ -6,6 +6,9 @@ from typing import Any
 
 from agent_tool_router.errors import TraceError
 
+# Bounds on what a step holds, so that a very long run takes linear time.
+_CALLS_BEHIND, _GROUPS_AHEAD = 64, 16
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -42,13 +45,13 @@ class Trace:
 
     def steps(self) -> Iterator[Step]:
         """One step for each group of calls."""
-        history, previous = self.history, self.history[-1:]
+        history, previous = self.history[-_CALLS_BEHIND:], self.history[-1:]
         for position, group in enumerate(self.calls):
             tools = tuple(dict.fromkeys(group))
-            ahead = (name for rest in self.calls[position + 1 :] for name in rest)
+            ahead = (name for rest in self.calls[position + 1 : position + _GROUPS_AHEAD] for name in rest)
             later = tuple(name for name in dict.fromkeys(ahead) if name not in tools)
             yield Step(self.query, self.context, history, previous, tools, later)
-            history, previous = history + group, tools
+            history, previous = (history + tools)[-_CALLS_BEHIND:], tools
 
     def to_dict(self) -> dict[str, Any]:
         """The trace in our JSON format."""

@@ -9,6 +9,7 @@ from agent_tool_router.ranking import transitions
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.features import Features
 from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.next_tool import SHARED_FEATURES
 from agent_tool_router.ranking.ranker import sigmoid, softmax
 from agent_tool_router.ranking.request import Request
 from agent_tool_router.ranking.retrieval import Numbers, Retrieval, best
@@ -28,6 +29,13 @@ _RANKER_EXPONENT = 0.3
 class Scored:
     number: int
     score: float
+    prior_share: float = 0.0
+    """How much of the score the classic rerank gave."""
+
+    def signals(self, shares: list[float]) -> dict[str, float]:
+        signals = {n: s * (1 - self.prior_share) for n, s in zip(SIGNALS, shares, strict=True)}
+        signals["transitions"] += self.prior_share
+        return signals
 
 
 class Fusion:
@@ -72,8 +80,8 @@ class Fusion:
         """The chance that some tool of the catalog is needed."""
         return max(self.model.ranker.confidence(self._matrix, self._logits), float(self.scores.max()))
 
-    def shares(self) -> dict[int, dict[str, float]]:
-        """For each shortlisted tool, the share of its score that each signal gave.
+    def shares(self, numbers: list[int]) -> list[list[float]]:
+        """For each of these tools, the share of its score that each of `SIGNALS` gave.
 
         A signal of the ranker counts by how far the tool's logit falls when that signal is as low
         as it is for the weakest tool, or for a typical one in training if that is lower.
@@ -89,11 +97,13 @@ class Fusion:
         falls[0] += 1e-9
         gains = np.diff([self.ranked, self.with_transitions, self.with_next_tool], axis=0).clip(0)
         parts = np.vstack([falls / falls.sum(axis=0) * self.ranked, gains])
-        columns = (parts / parts.sum(axis=0)).T.tolist()
-        return {
-            number: dict(zip(SIGNALS, column, strict=True))
-            for number, column in zip(self.shortlist.tolist(), columns, strict=True)
-        }
+        shares = dict(zip(self.shortlist.tolist(), (parts / parts.sum(axis=0)).T, strict=True))
+        return [(shares[n] if n in shares else self._rough_shares(n)).tolist() for n in numbers]
+
+    def _rough_shares(self, number: int) -> Scores:
+        found, parts = self.found, np.zeros(len(SIGNALS))
+        parts[:2] = max(found.dense[number], 1e-9), found.span * found.text[number]
+        return np.asarray(parts / parts.sum())
 
     def _with_replacements(self, shortlist: Numbers) -> Numbers:
         catalog = self.model.catalog
@@ -175,30 +185,6 @@ class Fusion:
                 scores[self._place(number)] = 1 - 0.0005 * rank / len(self._named)
 
 
-SHARED_FEATURES = ("encoder.query", "context.messages", "history.is_any", "history.is_last")
-"""The features that `NextTool.shared_weights` weighs."""
-
-
 def _above(score: float, own: Scores | float) -> Scores:
     """Just over `score`, keeping the order of `own`."""
     return np.asarray(score + (1 - score) * 1e-3 * (own + 1e-3))
-
-
-def classic_top(model: Model, request: Request, k: int, alpha: float, depth: int) -> list[Scored]:
-    """The published Markov rerank of the ranking that leaves history out."""
-    ranking = Fusion(model, Request(request.query, request.context, ())).top(max(k, depth))
-    successors = model.successors(request.history[-1])
-    retrieved = {item.number: item.score for item in ranking}
-    # Successors join the candidates; those that were not retrieved come last, with no score.
-    joined = [n for n in retrieved if n in successors] + sorted(successors.keys() - retrieved.keys())
-    numbers = list(dict.fromkeys([*list(retrieved)[:depth], *joined]))
-    if alpha == 1:
-        return ranking[:k]
-    scores = transitions.classic_rerank(
-        np.array([retrieved.get(number, 0) for number in numbers], np.float64),
-        np.array([successors.get(number, 0) for number in numbers], np.float64),
-        alpha,
-    )
-    reranked = {numbers[at]: float(scores[at]) for at in np.argsort(-scores, kind="stable")}
-    rest = {number: 0.0 for number in retrieved if number not in reranked}
-    return [Scored(number, score) for number, score in (reranked | rest).items()][:k]

@@ -11,6 +11,12 @@ from agent_tool_router.ranking.request import context_terms
 from agent_tool_router.ranking.terms import Terms, TermVector, hashed, locate, word_terms
 from agent_tool_router.ranking.text import plain_words
 
+SHARED_FEATURES = ("encoder.query", "context.messages", "history.is_any", "history.is_last")
+"""What is known of any tool, however few its logs."""
+
+FACT_BIT = np.uint32(1)
+"""Set in the terms of the history, and clear in those of words."""
+
 _CONTEXT_SALT = 0x5BD1E995
 
 
@@ -39,7 +45,8 @@ def step_vector(words: Terms, facts: Terms) -> TermVector:
     """Words have a fixed length in all, so that a long message does not drown the history."""
     said, done = TermVector.of(words), TermVector.of(facts)
     weights = said.weights * (2.5 / (float(np.linalg.norm(said.weights)) or 1))
-    return TermVector(np.concatenate([said.terms, done.terms]), np.append(weights, done.weights))
+    terms = np.append(said.terms & ~FACT_BIT, done.terms | FACT_BIT)
+    return TermVector(terms, np.append(weights, done.weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +55,14 @@ class NextTool:
 
     names: tuple[str, ...]
     terms: NDArray[np.uint32]
-    term_weights: Vectors
+    term_weights: NDArray[np.float16]
     vector_weights: Vectors
     """For the vectors of the query and of the context, side by side."""
     hidden_bias: Vectors
     tool_weights: Vectors
     tool_bias: Vectors
     shared_weights: Vectors
-    """For what is known of any tool: its cosines to the query and the context, and if it ran."""
+    """One for each of `SHARED_FEATURES`."""
     steps: float
     """How many logged steps it was fitted on."""
 

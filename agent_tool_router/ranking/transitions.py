@@ -36,12 +36,3 @@ def blend(scores: Vectors, counts: Vectors) -> Vectors:
     prior = counts * (scores + 1e-3) ** _TEXT_EXPONENT
     weight = _MOST_WEIGHT * total / (total + _HALF_EVIDENCE)
     return np.asarray(scores + (1 - scores) * prior * (weight / prior.sum()), np.float32)
-
-
-def classic_rerank(scores: Vectors, counts: Vectors, alpha: float) -> Vectors:
-    """The published rerank. Its add-one smoothing is left out because min-max cancels it."""
-    return np.asarray(alpha * _min_max(scores) + (1 - alpha) * _min_max(counts))
-
-
-def _min_max(values: Vectors) -> Vectors:
-    return np.asarray((values.astype(float) - values.min()) / (np.ptp(values) or 1))

@@ -1,0 +1,110 @@
+"""Turn sampled steps into numbers, after which their text is let go."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from agent_tool_router.fitting.sample import MAX_STEPS, Sampled, cap_for
+from agent_tool_router.ranking.cache import Vectors
+from agent_tool_router.ranking.dense import DenseIndex
+from agent_tool_router.ranking.encoder import Encoder
+from agent_tool_router.ranking.lexical import entries_of
+from agent_tool_router.ranking.next_tool import history_terms, message_terms, step_vector
+from agent_tool_router.ranking.replay import Replay, Rows
+from agent_tool_router.ranking.request import context_vector, intent
+from agent_tool_router.ranking.terms import Terms, word_terms
+from agent_tool_router.ranking.text import passage, plain_words
+from agent_tool_router.ranking.usage import Usage
+from agent_tool_router.traces import Step
+
+Progress = Callable[[str, int, int], None]
+# A tool called later for the same request is needed too, though not next.
+_LATER_WEIGHT = 0.12
+_CHUNK = 256
+
+
+class EncodedSteps:
+    def __init__(self, sample: Sequence[Sampled], encoder: Encoder, progress: Progress) -> None:
+        self.sample = sample
+        self.steps = steps = [item.step for item in sample]
+        self.stands_for = np.array([item.stands_for for item in sample], np.float32)
+        texts = list(dict.fromkeys(passage(t) for s in steps for t in (s.query, *s.context)))
+        vectors: dict[str, Vectors] = {}
+        for start in range(0, len(texts), _CHUNK):
+            chunk = texts[start : start + _CHUNK]
+            vectors.update(zip(chunk, encoder.encode(chunk), strict=True))
+            progress("Encoding", start + len(chunk), len(texts))
+        self.queries = np.array([vectors[passage(step.query)] for step in steps])
+        self.contexts = np.zeros_like(self.queries)
+        for row, step in enumerate(steps):
+            if step.context:
+                self.contexts[row] = context_vector(step.context, vectors.__getitem__)
+
+    def add_to_usage(self, usage: Usage) -> Usage:
+        names = list(dict.fromkeys(name for step in self.steps for name in step.tools))
+        rows = {name: row for row, name in enumerate(names)}
+        pairs = [(rows[name], at) for at, step in enumerate(self.steps) for name in step.tools]
+        tools, steps = np.array(pairs).T
+        used = sparse.csr_array((self.stands_for[steps], (tools, steps)))
+        said = self._shared([word_terms(plain_words(step.query)) for step in self.steps])
+        terms, owners, counts = entries_of(said[at] for at in steps)
+        entries = terms, tools[owners], counts.clip(max=1) * self.stands_for[steps[owners]]
+        sums = used @ intent(self.queries, self.contexts)
+        return usage.added(names, used.sum(axis=1), sums, entries)
+
+    def add_to_replay(self, replay: Replay | None) -> Replay:
+        known = replay.names if replay else ()
+        names = tuple(dict.fromkeys((*known, *(n for s in self.steps for n in (*s.tools, *s.later)))))
+        rows = {name: row for row, name in enumerate(names)}
+        words = self._shared([message_terms(step.query, step.context) for step in self.steps])
+        vectors = (
+            step_vector(said, history_terms(step.history, step.previous, len(step.context)))
+            for said, step in zip(words, self.steps, strict=True)
+        )
+        called = [_called(step, rows) for step in self.steps]
+        targets = [_targets(step, rows) for step in self.steps]
+        new = Replay(
+            names,
+            DenseIndex.of(self.queries).levels,
+            DenseIndex.of(self.contexts).levels,
+            Rows.of((vector.terms, vector.weights) for vector in vectors),
+            Rows.of((row.keys(), row.values()) for row in called),
+            Rows.of((row.keys(), row.values()) for row in targets),
+            self.stands_for,
+        )
+        return _thinned(replay.joined(new)) if replay else new
+
+    def _shared(self, rows: list[Terms]) -> list[Terms]:
+        """Only the terms of more than one trace: the others may be somebody's name or secret."""
+        first: dict[int, int] = {}
+        shared = {
+            term
+            for item, row in zip(self.sample, rows, strict=True)
+            for term in row
+            if first.setdefault(term, item.trace) != item.trace
+        }
+        return [{term: count for term, count in row.items() if term in shared} for row in rows]
+
+
+def _called(step: Step, rows: dict[str, int]) -> dict[int, float]:
+    return {rows[n]: 2 if n in step.previous else 1 for n in step.history if n in rows}
+
+
+def _targets(step: Step, rows: dict[str, int]) -> dict[int, float]:
+    later = _LATER_WEIGHT / max(1, len(step.later)) ** 0.5
+    return {rows[name]: 1.0 for name in step.tools} | {rows[name]: later for name in step.later}
+
+
+def _thinned(replay: Replay) -> Replay:
+    """Back to `MAX_STEPS` rows. A row's chance to stay follows how many steps it stands for."""
+    tools = replay.targets.keys[replay.targets.sizes.cumsum() - replay.targets.sizes].astype(np.intp)
+    sizes, totals = np.bincount(tools), np.bincount(tools, replay.stands_for)
+    cap = cap_for(sizes, MAX_STEPS)
+    draws = np.random.default_rng(0).exponential(size=len(tools)) / replay.stands_for
+    order = np.lexsort((draws, tools))
+    kept = np.zeros(len(tools), bool)
+    kept[order] = np.arange(len(order)) - tools[order].searchsorted(tools[order]) < cap
+    stands_for = np.where(sizes[tools] > cap, totals[tools] / cap, replay.stands_for)
+    return dataclasses.replace(replay, stands_for=stands_for.astype(np.float32)).only(kept)

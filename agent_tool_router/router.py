@@ -1,0 +1,214 @@
+"""The `Router`."""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from agent_tool_router import hub
+from agent_tool_router.arguments import check_count, check_list, check_share, check_text, check_texts
+from agent_tool_router.errors import InputError, ToolError
+from agent_tool_router.limits import MAX_TOOLS
+from agent_tool_router.matches import Match, Ranking
+from agent_tool_router.ranking.classic import classic_top
+from agent_tool_router.ranking.fusion import Fusion, Scored
+from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.request import Request, recent
+from agent_tool_router.storage import load_model, save_model
+from agent_tool_router.tool_dialects import read_tools
+from agent_tool_router.tools import Tool
+
+Texts = Sequence[str] | None
+_CLASSIC_ALPHA, _CLASSIC_DEPTH = 0.1, 200
+
+
+class Router:
+    """Ranks a catalog of tools for a request. It never changes, so threads can share it.
+
+    Make one with `from_pretrained` or `from_tools`.
+    """
+
+    __slots__ = ("_model",)
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise InputError("make a router with Router.from_tools or Router.from_pretrained")
+        self._model = model
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name_or_path: hub.Location | None = None,
+        *,
+        revision: str | None = None,
+        local_files_only: bool = False,
+    ) -> "Router":
+        """Load the bundled model, a saved folder, or a hub repository."""
+        folder = hub.model_folder(name_or_path, revision, local_files_only)
+        return cls(load_model(folder, local_files_only))
+
+    @classmethod
+    def from_tools(cls, tools: Any, *, encoder: hub.Location | None = None) -> "Router":
+        """Route your own tools: a list of them, or a mapping of server name to list.
+
+        `encoder` is a sentence-transformers model, by hub name or folder, or a saved router whose
+        encoder and ranker are to be used.
+        """
+        catalog = read_tools(tools)
+        return cls(hub.base_model(encoder))._edited(catalog, set())
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        return self._model.catalog.tools
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        """What the model was trained on: each source's `name`, the `part` it trained, a `count`."""
+        return [dict(source) for source in self._model.sources]
+
+    def __repr__(self) -> str:
+        return f"<Router of {len(self.tools):,} tools>"
+
+    def find(self, name: str) -> Tool | None:
+        """The tool of this name, or the only one that has it as its bare name."""
+        number = self._model.catalog.resolve(check_text(name, "name"))
+        return None if number is None else self.tools[number]
+
+    def route(
+        self,
+        query: str,
+        k: int = 3,
+        history: Texts = None,
+        *,
+        context: Texts = None,
+        markov_alpha: float | None = None,
+        markov_rerank_n: int | None = None,
+    ) -> list[str]:
+        """The names of the `k` best tools, best first.
+
+        `history` is the tools called so far and `context` the user's earlier messages, both oldest
+        first. Passing `markov_alpha` or `markov_rerank_n` weighs history by the classic rerank.
+        """
+        top, _ = self._score(query, k, history, context, markov_alpha, markov_rerank_n)
+        return [self.tools[item.number].name for item in top]
+
+    def rank(
+        self,
+        query: str,
+        k: int = 3,
+        history: Texts = None,
+        *,
+        context: Texts = None,
+        markov_alpha: float | None = None,
+        markov_rerank_n: int | None = None,
+    ) -> Ranking:
+        """Like `route`, with each tool's score and signals, and whether any tool fits."""
+        top, fusion = self._score(query, k, history, context, markov_alpha, markov_rerank_n)
+        if fusion is None:
+            return Ranking()
+        shares = fusion.shares([item.number for item in top])
+        matches = (
+            Match(self.tools[item.number], item.score, item.signals(row))
+            for item, row in zip(top, shares, strict=True)
+        )
+        return Ranking(matches, fusion.confidence())
+
+    def route_batch(
+        self,
+        queries: Iterable[str],
+        k: int = 3,
+        histories: Sequence[Texts] | None = None,
+        *,
+        contexts: Sequence[Texts] | None = None,
+        markov_alpha: float | None = None,
+        markov_rerank_n: int | None = None,
+    ) -> list[list[str]]:
+        """`route` for each query. `histories` and `contexts` have one entry a query."""
+        texts = [
+            check_text(query, f"queries[{position}]")
+            for position, query in enumerate(check_list(queries, "queries"))
+        ]
+        options: dict[str, Any] = {"markov_alpha": markov_alpha, "markov_rerank_n": markov_rerank_n}
+        self.route("", k, **options)  # Bad options are refused even if there is no query.
+        earlier = _one_each(histories, "histories", texts), _one_each(contexts, "contexts", texts)
+        return [
+            self.route(query, k, history, context=context, **options)
+            for query, history, context in zip(texts, *earlier, strict=True)
+        ]
+
+    async def aroute(self, query: str, k: int = 3, history: Texts = None, **options: Any) -> list[str]:
+        """`route`, in a worker thread."""
+        return await asyncio.to_thread(self.route, query, k, history, **options)
+
+    async def arank(self, query: str, k: int = 3, history: Texts = None, **options: Any) -> Ranking:
+        """`rank`, in a worker thread."""
+        return await asyncio.to_thread(self.rank, query, k, history, **options)
+
+    async def aroute_batch(self, queries: Iterable[str], *args: Any, **options: Any) -> list[list[str]]:
+        """`route_batch`, in a worker thread."""
+        return await asyncio.to_thread(self.route_batch, queries, *args, **options)
+
+    def fit(self, traces: Any, *, progress: Callable[[str, int, int], None] | None = None) -> "Router":
+        """A new router that has also learned from these traces, conversations or log files.
+
+        `progress` is called with a stage's name, how much of it is done, and its size (0 if unknown).
+        """
+        from agent_tool_router.fitting import fit_model  # Routing has no need of scipy.
+
+        return type(self)(fit_model(self._model, traces, progress))
+
+    def with_tools(self, add: Any = (), remove: Iterable[str | Tool] = ()) -> "Router":
+        """A new router that keeps what this one learned. An added tool replaces one of its name."""
+        names = set()
+        for entry in check_list(remove, "remove"):
+            name = check_text(entry.name if isinstance(entry, Tool) else entry, "each of remove")
+            if (tool := self.find(name)) is None:
+                raise ToolError(f"remove: there is no single tool named {name!r}")
+            names.add(tool.name)
+        return self._edited(read_tools(add), names)
+
+    def save(self, path: hub.Location) -> None:
+        """Write the router to a folder that is new, is empty or holds a saved router."""
+        save_model(self._model, hub.as_path(path, "path"))
+
+    def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
+        """Upload the router, to a private repository if it is new. Returns the commit's hash."""
+        return hub.upload(self._model, repo_id, private, token)
+
+    def _edited(self, add: list[Tool], remove: set[str]) -> "Router":
+        model = self._model
+        if len(model.catalog.numbers.keys() - remove | {tool.name for tool in add}) > MAX_TOOLS:
+            raise ToolError(f"add: a router holds at most {MAX_TOOLS:,} tools")
+        catalog = model.catalog.edited(add, remove, model.encoder)
+        return type(self)(dataclasses.replace(model, catalog=catalog))
+
+    def _score(
+        self, query: str, k: int, history: Texts, context: Texts, alpha: Any, depth: Any
+    ) -> tuple[list[Scored], Fusion | None]:
+        model = self._model
+        check_text(query, "query")
+        k = check_count(k, "k")
+        called = model.catalog.resolve_all(check_texts(history, "history"))
+        request = Request(query, recent(check_texts(context, "context")), tuple(called))
+        classic = alpha is not None or depth is not None
+        alpha = check_share(_CLASSIC_ALPHA if alpha is None else alpha, "markov_alpha")
+        depth = check_count(_CLASSIC_DEPTH if depth is None else depth, "markov_rerank_n", least=1)
+        if not query.strip() or not model.catalog.tools:
+            return [], None
+        if classic and called:
+            fusion = Fusion(model, dataclasses.replace(request, history=()))
+            return classic_top(fusion, model.successors(called[-1]), k, alpha, depth), fusion
+        fusion = Fusion(model, request)
+        return fusion.top(k), fusion
+
+
+def _one_each(lists: Sequence[Texts] | None, name: str, queries: list[str]) -> list[Texts]:
+    if lists is None:
+        return [None] * len(queries)
+    checked: list[Texts] = [
+        check_texts(item, f"{name}[{position}]")
+        for position, item in enumerate(check_list(lists, name))
+    ]
+    if len(checked) != len(queries):
+        raise InputError(f"{name} has {len(checked)} entries for {len(queries)} queries")
+    return checked

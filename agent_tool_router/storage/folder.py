@@ -1,0 +1,131 @@
+"""A folder of files that is checked when read and changes all at once when written.
+
+Each file has part of its checksum in its name, and the manifest lists the checksums. So a save
+adds its files beside the old ones, and replacing the manifest is the one step that changes the model.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from agent_tool_router.errors import ModelError
+
+MANIFEST, CARD = "router.json", "README.md"
+FORMAT, FORMAT_VERSION = "agent-tool-router", 1
+_SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
+# Stored files and half-written ones: all that a first save can leave if it is killed.
+_OURS = re.compile(r".*-[0-9a-f]{12}(\.\w+)?|\..*\.partial")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    folder: Path
+    checksums: Mapping[str, str]
+    card: str
+    """The checksum of the card as it was generated."""
+
+    def stored_name(self, name: str) -> str:
+        path = PurePosixPath(name.replace("/", "--"))
+        return f"{path.stem}-{self.checksums[name][:12]}{path.suffix}"
+
+    @property
+    def stored_names(self) -> set[str]:
+        return set(map(self.stored_name, self.checksums))
+
+    def read(self, name: str) -> bytes:
+        if name not in self.checksums:
+            raise ModelError(f"{self.folder / MANIFEST} does not list {name}")
+        path = self.folder / self.stored_name(name)
+        data = _read(path)
+        if _checksum(data) != self.checksums[name]:
+            raise ModelError(f"{path} is truncated or altered: its checksum does not match")
+        return data
+
+
+def is_model(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not is_model(folder):
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise ModelError(f"{folder} is not a saved router: {cause}")
+    try:
+        content = json.loads(_read(path))
+        if content["format"] != FORMAT:
+            raise ValueError(f"its format is {content['format']!r}")
+        if content["version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{path} has format version {content['version']}, and this release reads up to "
+                f"{FORMAT_VERSION}: upgrade agent-tool-router"
+            )
+        for name, checksum in content["files"].items():
+            if not (_SAFE_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{64}", checksum)):
+                raise ValueError(f"it lists {name!r} with checksum {checksum!r}")
+        return Manifest(folder, content["files"], content["card"])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ModelError(f"{path} is truncated, altered or not ours: {error!r}") from None
+
+
+def check_writable(folder: Path) -> Manifest | None:
+    """Refuse a place that holds something else. Returns the model that is there, if any."""
+    if is_model(folder):
+        return read_manifest(folder)
+    if folder.exists() and not folder.is_dir():
+        raise ModelError(f"cannot save to {folder}: it is a file")
+    if folder.exists() and not all(_OURS.fullmatch(path.name) for path in folder.iterdir()):
+        raise ModelError(f"cannot save to {folder}: it is not empty, and is not a saved router")
+    return None
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes], card: bytes) -> None:
+    """Files that the user put in a model's folder stay, and so does a card that they edited."""
+    new = Manifest(folder, {name: _checksum(data) for name, data in files.items()}, _checksum(card))
+    content = {"format": FORMAT, "version": FORMAT_VERSION, "files": new.checksums, "card": new.card}
+    try:
+        old = check_writable(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            for name, data in files.items():
+                _write(folder / new.stored_name(name), data)
+            _write(folder / MANIFEST, json.dumps(content, indent=1).encode())
+        finally:
+            # Whichever manifest stands now, the other's files go.
+            used = read_manifest(folder).stored_names if is_model(folder) else set()
+            for name in (new.stored_names | (old.stored_names if old else set())) - used:
+                with contextlib.suppress(OSError):
+                    (folder / name).unlink()
+        if not (folder / CARD).exists() or (old and _checksum(_read(folder / CARD)) == old.card):
+            _write(folder / CARD, card)
+    except OSError as error:
+        raise ModelError(f"cannot save to {folder}: {error}") from error
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _write(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

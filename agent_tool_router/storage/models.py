@@ -1,0 +1,140 @@
+"""Save and load a model."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from agent_tool_router.errors import InputError, ModelError
+from agent_tool_router.ranking.catalog import Catalog
+from agent_tool_router.ranking.dense import DenseIndex
+from agent_tool_router.ranking.encoder import Calibration, Encoder, OnnxEncoder, onnx_encoder
+from agent_tool_router.ranking.lexical import LexicalIndex
+from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.next_tool import NextTool
+from agent_tool_router.ranking.ranker import Ranker, TermWeights
+from agent_tool_router.ranking.replay import Replay, Rows
+from agent_tool_router.ranking.sentence_encoder import FolderEncoder, HubEncoder
+from agent_tool_router.ranking.transitions import Transitions
+from agent_tool_router.ranking.usage import Usage
+from agent_tool_router.storage.card import model_card
+from agent_tool_router.storage.folder import Manifest, read_manifest, write_folder
+from agent_tool_router.storage.records import pack, unpack
+from agent_tool_router.tools import Tool
+
+_ENCODER_PREFIX = "encoder/"
+_BASE_PARTS = ("encoder", "ranker")
+
+
+def save_model(model: Model, folder: Path) -> None:
+    description, encoder_files = _describe(model.encoder)
+    catalog = model.catalog
+    files = {_ENCODER_PREFIX + name: data for name, data in encoder_files.items()}
+    files |= pack(
+        "ranker",
+        {
+            "encoder": description,
+            "calibration": model.calibration,
+            "ranker": model.ranker,
+            "sources": [source for source in model.sources if source["part"] in _BASE_PARTS],
+        },
+    )
+    indexes = {name: getattr(catalog, name) for name in ("dense", "text", "spelling", "traits")}
+    files |= pack("catalog", {"tools": list(map(_tool_record, catalog.tools)), **indexes})
+    learned = {n: getattr(model, n) for n in ("usage", "transitions", "next_tool", "replay")}
+    logs = [source for source in model.sources if source["part"] not in _BASE_PARTS]
+    files |= pack("learned", {**learned, "sources": logs})
+    write_folder(folder, files, model_card(model).encode(errors="replace"))
+
+
+def load_base(folder: Path, local_files_only: bool = False) -> Model:
+    """A model's encoder and ranker, with no tools."""
+    with _opened(folder) as manifest:
+        return _read_base(manifest, local_files_only)
+
+
+def load_model(folder: Path, local_files_only: bool = False) -> Model:
+    with _opened(folder) as manifest:
+        base = _read_base(manifest, local_files_only)
+        catalog, learned = unpack("catalog", manifest), unpack("learned", manifest)
+        return dataclasses.replace(
+            base,
+            catalog=_build(
+                Catalog,
+                catalog,
+                tools=lambda records: tuple(Tool(**record) for record in records),
+                dense=DenseIndex,
+                text=LexicalIndex,
+                spelling=LexicalIndex,
+            ),
+            usage=_build(Usage, learned["usage"], centroids=DenseIndex, text=LexicalIndex),
+            transitions=Transitions(**learned["transitions"]),
+            next_tool=learned["next_tool"] and _build(NextTool, learned["next_tool"]),
+            replay=learned["replay"]
+            and _build(Replay, learned["replay"], terms=Rows, called=Rows, targets=Rows),
+            sources=(*base.sources, *learned["sources"]),
+        )
+
+
+@contextlib.contextmanager
+def _opened(folder: Path) -> Iterator[Manifest]:
+    manifest = read_manifest(folder)
+    try:
+        yield manifest
+    except (KeyError, TypeError, ValueError, SafetensorError) as error:
+        raise ModelError(f"{folder} is not a model that we wrote: {error!r}") from error
+
+
+def _build(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
+    """A dataclass from its saved fields. `nested` gives the type of those that are not plain."""
+
+    def restore(name: str, value: Any) -> Any:
+        if name in nested:
+            return nested[name](**value) if isinstance(value, dict) else nested[name](value)
+        return tuple(value) if isinstance(value, list) else value
+
+    return kind(**{name: restore(name, value) for name, value in fields.items()})
+
+
+def _read_base(manifest: Manifest, local_files_only: bool) -> Model:
+    saved = unpack("ranker", manifest)
+    description = saved["encoder"]
+    files = {
+        name.removeprefix(_ENCODER_PREFIX): manifest.read(name)
+        for name in manifest.checksums
+        if name.startswith(_ENCODER_PREFIX)
+    }
+    encoder: Encoder
+    if description["kind"] == "hub":
+        encoder = HubEncoder(description["name"], description["commit"], local_files_only)
+    else:
+        encoder = onnx_encoder(files) if description["kind"] == "onnx" else FolderEncoder(files)
+    if encoder.identity != description["identity"]:
+        raise ModelError(f"{manifest.folder}: the encoder is not the one that it was saved with")
+    ranker = _build(Ranker, saved["ranker"], term_weights=TermWeights)
+    calibration = Calibration(**saved["calibration"])
+    return Model.without_tools(encoder, calibration, ranker, tuple(saved["sources"]))
+
+
+def _describe(encoder: Encoder) -> tuple[dict[str, str], dict[str, bytes]]:
+    description = {"identity": encoder.identity}
+    if isinstance(encoder, HubEncoder):
+        return description | {"kind": "hub", "name": encoder.name, "commit": encoder.commit}, {}
+    assert isinstance(encoder, OnnxEncoder | FolderEncoder)
+    kind = "onnx" if isinstance(encoder, OnnxEncoder) else "folder"
+    return description | {"kind": kind}, dict(encoder.files)
+
+
+def _tool_record(tool: Tool) -> dict[str, Any]:
+    record = {f.name: value for f in dataclasses.fields(tool) if (value := getattr(tool, f.name))}
+    try:
+        json.dumps(record)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"tool {tool.name!r} cannot be saved: its parameters and metadata must be JSON ({error})"
+        ) from None
+    return record
