@@ -1,0 +1,44 @@
+"""Rebuild the bundled model: `python -m training`."""
+
+import ctypes
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent_tool_router.errors import RouterError
+from agent_tool_router.storage import save_model
+from agent_tool_router.storage.folder import check_writable
+from training.bundle import build_bundle
+from training.material import encoder_material, ranker_material
+from training.recipe import MINILM, build_base, build_encoders
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def main(
+    out: Annotated[Path, typer.Option(help="Where the model is saved.")] = Path("artifacts"),
+    base: Annotated[str, typer.Option(help="A BERT sentence-transformers model.")] = MINILM,
+    epochs: Annotated[int, typer.Option(min=1)] = 4,
+    catalog: Annotated[bool, typer.Option(help="Add the public catalog.")] = True,
+    work: Annotated[Path, typer.Option(help="Holds checkpoints.")] = Path("build/training"),
+) -> None:
+    """Fine-tune the encoder, train the ranker and index the catalog."""
+    if sys.platform == "linux":
+        # Otherwise glibc hands each step's activations back to the kernel, and faults them in again.
+        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+    try:
+        check_writable(out)
+        for_encoder = encoder_material()
+        run = work / f"{Path(base).name}-{epochs}-{sum(len(m.cases) for m in for_encoder)}"
+        model = build_base(*build_encoders(base, for_encoder, epochs, run), for_encoder, ranker_material())
+        save_model(build_bundle(model) if catalog else model, out)
+    except RouterError as error:
+        sys.exit(f"error: {error}")
+    print(f"Saved to {out}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,83 @@
+"""The bundled catalog, with centroids and transitions from the training splits."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable
+
+from tqdm import tqdm
+
+from agent_tool_router.fitting.fit import fit_counts
+from agent_tool_router.ranking.model import Model
+from agent_tool_router.tools import Tool
+from agent_tool_router.traces import Trace
+from training.corpora import bfcl, dialogues, single_turn
+from training.corpora.corpus import Corpus
+from training.corpora.requests import mcp_tools, requests
+from training.scenarios import as_trace
+
+# Where two have a tool of one name, the later one's gets its corpus as a prefix.
+CORPORA: dict[str, tuple[Callable[[], Corpus], ...]] = {
+    "tau": (dialogues.tau, dialogues.tau_tasks),
+    "bfcl-multi-turn": (bfcl.bfcl_multi_turn,),
+    "bfcl": (bfcl.bfcl,),
+    "bfcl-live": (bfcl.bfcl_live,),
+    "toole": (single_turn.toole,),
+    "ultratool": (single_turn.ultratool,),
+    "seal-tools": (single_turn.seal_tools,),
+}
+
+
+@functools.cache
+def _public_tools() -> dict[str, dict[str, Tool]]:
+    """For each corpus, its tools under their bundled names, by their own names."""
+    taken: set[str] = set()
+    corpora: dict[str, dict[str, Tool]] = {}
+    for corpus, loaders in CORPORA.items():
+        tools = {tool.name: tool for load in loaders for tool in load().tools}
+        corpora[corpus] = {
+            name: dataclasses.replace(tool, name=f"{corpus}__{name}", server=corpus)
+            if name in taken
+            else tool
+            for name, tool in tools.items()
+        }
+        taken |= tools.keys()
+    return corpora
+
+
+def bundled_tools() -> list[Tool]:
+    public = (tool for tools in _public_tools().values() for tool in tools.values())
+    return [*public, *mcp_tools().values()]
+
+
+def bundled_traces(corpus: str, traces: Iterable[Trace]) -> list[Trace]:
+    """A corpus's traces, with the names that its tools have in the bundled catalog."""
+    tools = _public_tools()[corpus]
+
+    def renamed(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(tools[name].name for name in names)
+
+    return [
+        dataclasses.replace(t, calls=tuple(map(renamed, t.calls)), history=renamed(t.history))
+        for t in traces
+    ]
+
+
+def training_traces() -> dict[str, list[Trace]]:
+    own = [as_trace(case) for part in ("train", "ranker") for case in requests(part) if case.gold]
+    return {"requests": own} | {
+        corpus: bundled_traces(corpus, (trace for load in loaders for trace in load().train))
+        for corpus, loaders in CORPORA.items()
+    }
+
+
+def build_bundle(base: Model) -> Model:
+    tools = bundled_tools()
+    catalog = base.catalog
+    for start in tqdm(range(0, len(tools), 2000), "Catalog"):
+        catalog = catalog.edited(tools[start : start + 2000], (), base.encoder)
+    model = dataclasses.replace(base, catalog=catalog)
+    for name, traces in tqdm(training_traces().items(), "Centroids and transitions"):
+        model, _ = fit_counts(model, traces, name)
+    # The corpora's text stays out: what ships is names and numbers.
+    names_only = tuple(Tool(tool.name, server=tool.server) for tool in model.catalog.tools)
+    return dataclasses.replace(model, catalog=dataclasses.replace(model.catalog, tools=names_only))

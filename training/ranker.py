@@ -1,0 +1,126 @@
+"""Train the ranker on the features that the router itself computes."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+from tqdm import tqdm
+
+from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.ranking.features import Features
+from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.ranker import Ranker, fit_inputs
+from agent_tool_router.ranking.request import Request, recent
+from agent_tool_router.ranking.retrieval import Retrieval
+from training.scenarios import Scenario
+
+_MOST_NEEDS = 8
+_EPOCHS, _BATCH = 8, 128
+
+
+@dataclasses.dataclass(frozen=True)
+class Shortlist:
+    features: NDArray[np.float16]
+    needs: NDArray[np.int8]
+    """For each tool, which need it meets, or -1."""
+    fits: bool
+    """Whether the catalog has a tool for the request, on the shortlist or not."""
+
+
+def shortlists(scenarios: Iterable[Scenario], names: Sequence[str]) -> list[Shortlist]:
+    pairs = ((model, case) for model, cases in scenarios for case in cases)
+    return [_shortlist(*pair, names) for pair in tqdm(pairs, "Ranker features", unit=" requests")]
+
+
+def _shortlist(model: Model, case: Case, names: Sequence[str]) -> Shortlist:
+    catalog = model.catalog
+    request = Request(case.query, recent(case.context), tuple(catalog.resolve_all(case.history)))
+    retrieval = Retrieval(model, request)
+    numbers = retrieval.shortlist()
+    gold = {
+        catalog.numbers[name]: place
+        for place, need in enumerate(case.gold)
+        for name in need
+        if name in catalog.numbers
+    }
+    needs = np.array([gold.get(number, -1) for number in numbers.tolist()], np.int8)
+    return Shortlist(Features(retrieval, numbers).matrix(names).astype(np.float16), needs, bool(gold))
+
+
+def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ranker:
+    """`start` with trained networks."""
+    torch.manual_seed(seed)
+    sample = np.concatenate([item.features for item in lists[::5]]).astype(np.float32)
+    tool = _Network(sample, (64, 32))
+    by_size = sorted(lists, key=lambda item: len(item.needs))
+    batches = [_padded(by_size[at : at + 16]) for at in range(0, len(by_size), 16)]
+    _optimise(tool, batches, _ranking_loss, _BATCH // 16, "Ranker")
+    ranker = dataclasses.replace(start, layers=tool.layers("tool"), typical=sample.mean(axis=0))
+    matrices = (item.features.astype(np.float32) for item in lists)
+    inputs = np.array([fit_inputs(matrix, ranker.logits(matrix)) for matrix in matrices])
+    fit = _Network(inputs, (32, 16))
+    labels = torch.tensor([float(item.fits) for item in lists])
+    parts = [(torch.from_numpy(inputs)[at], labels[at]) for at in torch.randperm(len(lists)).split(256)]
+    _optimise(fit, parts, _fit_loss, 1, "No-tool head")
+    return dataclasses.replace(ranker, layers={**ranker.layers, **fit.layers("fit")})
+
+
+class _Network(nn.Module):
+    def __init__(self, sample: NDArray[np.float32], widths: tuple[int, int]) -> None:
+        super().__init__()
+        self.mean = torch.from_numpy(sample.mean(axis=0))
+        self.spread = torch.from_numpy(sample.std(axis=0).clip(0.1))
+        sizes = zip((sample.shape[1], *widths), (*widths, 1), strict=True)
+        self.linear = nn.ModuleList(nn.Linear(*size) for size in sizes)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        values = (features.float() - self.mean) / self.spread
+        for depth, layer in enumerate(self.linear):
+            values = layer(values.relu() if depth else values)
+        return values[..., 0]
+
+    def layers(self, name: str) -> dict[str, NDArray[np.float32]]:
+        """The weights for `Ranker`, with the standardisation folded into the first layer."""
+        state = {key.removeprefix("linear."): value for key, value in self.state_dict().items()}
+        state["0.weight"] = state["0.weight"] / self.spread
+        state["0.bias"] = state["0.bias"] - state["0.weight"] @ self.mean
+        return {f"{name}.{key}": value.numpy().T.copy() for key, value in state.items()}
+
+
+def _optimise(network: _Network, parts: Sequence[Any], loss: Any, together: int, name: str) -> None:
+    """Each update takes `together` of the parts."""
+    updates = [at for _ in range(_EPOCHS) for at in torch.randperm(len(parts)).split(together)]
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, len(updates), pct_start=0.1)
+    for chosen in tqdm(updates, name):
+        optimizer.zero_grad()
+        torch.stack([loss(network(parts[at][0]), parts[at][1]) for at in chosen]).mean().backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
+
+
+def _padded(lists: Sequence[Shortlist]) -> tuple[torch.Tensor, torch.Tensor]:
+    pad = nn.utils.rnn.pad_sequence
+    return (
+        pad([torch.from_numpy(item.features) for item in lists], batch_first=True),
+        pad([torch.from_numpy(item.needs) for item in lists], batch_first=True, padding_value=-2),
+    )
+
+
+def _ranking_loss(logits: torch.Tensor, needs: torch.Tensor) -> torch.Tensor:
+    """A softmax for each need orders the tools; a loss on each tool alone calibrates the scores."""
+    meets = needs[:, None] == torch.arange(_MOST_NEEDS)[:, None]
+    right = logits[:, None].masked_fill(~meets, -1e4).logsumexp(2)
+    wrong = logits.masked_fill(needs != -1, -1e4).logsumexp(1, keepdim=True)
+    present = meets.any(2)
+    ordering = (nn.functional.softplus(wrong - right) * present).sum(1) / present.sum(1).clamp(1) ** 0.5
+    each = nn.functional.binary_cross_entropy_with_logits(logits, (needs >= 0).float(), reduction="none")
+    return (ordering + 0.5 * (each * (needs != -2)).sum(1)).mean()
+
+
+def _fit_loss(logits: torch.Tensor, fits: torch.Tensor) -> torch.Tensor:
+    return nn.functional.binary_cross_entropy_with_logits(logits, fits)

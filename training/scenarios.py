@@ -1,0 +1,160 @@
+"""The catalogs and requests that the ranker is trained on.
+
+They vary as users' do: one tool or thousands, with servers or without, with logs that cover some
+tools, all or none, and with requests that nothing in the catalog fits.
+"""
+
+import dataclasses
+import random
+from collections.abc import Iterable, Iterator, Sequence
+
+from agent_tool_router.evaluation.cases import Case, position, step_cases
+from agent_tool_router.fitting.fit import fit_counts
+from agent_tool_router.ranking.model import Model
+from agent_tool_router.tools import Tool
+from agent_tool_router.traces import Trace
+from training.corpora import dialogues
+from training.corpora.corpus import in_order
+from training.corpora.requests import file_of, pooled_tools
+from training.corpora.servers import well_known_tools
+from training.material import Material
+
+Scenario = tuple[Model, list[Case]]
+
+
+def as_trace(case: Case) -> Trace:
+    calls = in_order(need[0] for need in case.gold)
+    return Trace(case.query, calls, case.context, case.history, case.task)
+
+
+class Scenarios:
+    """`base` is a model with no tools. `share` of the requests are used."""
+
+    def __init__(self, base: Model, materials: Sequence[Material], share: float = 1.0) -> None:
+        self.base, self.share, self.random = base, share, random.Random(0)
+        own, *self.public = [dataclasses.replace(m, cases=self._some(m.cases)) for m in materials]
+        self.no_tool = [case for case in own.cases if case.kind == "none"]
+        answered = [case for case in own.cases if case.gold]
+        self.well_known = [case for case in answered if file_of(case).startswith("mcp")]
+        self.toucan = [case for case in answered if not file_of(case).startswith("mcp")]
+
+    def __iter__(self) -> Iterator[Scenario]:
+        toucan = pooled_tools(self.toucan)
+        for tools, cases in ((toucan, self.toucan), (well_known_tools(), self.well_known)):
+            yield self._scenario(tools, cases)
+            yield from self._by_server(tools, cases, size=40)
+            yield from self._with_logs(tools, self._sample(cases, 0.8))
+        yield from self._by_server(toucan, self.toucan, size=250)
+        yield from self._tiny(toucan, self._sample(self.toucan, 0.2))
+        yield self._scenario([*toucan, *well_known_tools()], self.well_known)
+        yield from self._without_servers(toucan, self.toucan)
+        for material in self.public:
+            yield self._scenario(material.tools, material.cases)
+            yield from self._tiny(material.tools, self._sample(material.cases, 0.1))
+            if len(material.tools) < 300:
+                yield from self._with_logs(material.tools, material.cases)
+        yield self._logs_without_descriptions()
+
+    def _some(self, cases: Iterable[Case]) -> list[Case]:
+        return [case for case in cases if position(f"share {case.task}") < self.share]
+
+    def _sample(self, cases: Sequence[Case], share: float) -> list[Case]:
+        return [case for case in cases if self.random.random() < share]
+
+    def _model(self, tools: Sequence[Tool]) -> Model:
+        catalog = self.base.catalog.edited(tools, (), self.base.encoder)
+        return dataclasses.replace(self.base, catalog=catalog)
+
+    def _scenario(self, tools: Sequence[Tool] | Model, cases: Sequence[Case]) -> Scenario:
+        model = tools if isinstance(tools, Model) else self._model(tools)
+        names = list(model.catalog.numbers)
+        idle = self._sample(self.no_tool, 0.07 * len(cases) / len(self.no_tool))
+        return model, [self._varied(case, names, cases) for case in (*cases, *idle)]
+
+    def _varied(self, case: Case, names: Sequence[str], others: Sequence[Case]) -> Case:
+        """Callers pass context, history, both or neither, and route again after each call."""
+        draw, replace = self.random.random(), dataclasses.replace
+        if case.context:
+            if draw < 0.3:
+                return replace(case, history=())
+            return replace(case, context=()) if draw < 0.42 else case
+        if len(case.gold) > 1 and draw < 0.25:
+            done = self.random.randrange(1, len(case.gold))
+            return replace(case, history=as_trace(case).tools[:done], gold=case.gold[done:])
+        if draw > 0.88:
+            return replace(case, history=tuple(self.random.choices(names, k=2)))
+        if draw > 0.86 and case.gold:
+            return replace(case, history=case.gold[0][:1])
+        if draw > (0.83 if case.gold else 0.7):
+            other = self.random.choice(others)
+            history = (*other.history, *as_trace(other).tools)
+            return replace(case, context=(*other.context, other.query), history=history)
+        return case
+
+    def _by_server(self, tools: Sequence[Tool], cases: Sequence[Case], size: int) -> Iterator[Scenario]:
+        servers = list(dict.fromkeys(tool.server for tool in tools))
+        self.random.shuffle(servers)
+        group: list[Tool] = []
+        for server in servers:
+            group += [tool for tool in tools if tool.server == server]
+            if len(group) >= size * self.random.uniform(0.1, 1.5) or server == servers[-1]:
+                names = {tool.name for tool in group}
+                inside = [case for case in cases if names & set(case.gold[0])]
+                absent = self._sample(cases, 0.1 * len(inside) / len(cases))
+                if inside:
+                    yield self._scenario(group, inside + absent)
+                group = []
+
+    def _tiny(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
+        by_name = {tool.name: tool for tool in tools}
+        start = 0
+        while some := cases[start : start + self.random.choice((1, 1, 2, 3, 5, 8))]:
+            names = dict.fromkeys(name for case in some for name in as_trace(case).tools)
+            absent = self.random.sample(cases, 1) if self.random.random() < 0.7 else []
+            yield self._scenario([by_name[name] for name in names], [*some, *absent])
+            start += len(some)
+
+    def _without_servers(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
+        """Plain lists of functions, some with no parameters or no description."""
+        bare = {tool.name: tool.bare_name for tool in tools}
+        plain = {}
+        for tool in tools:
+            place = position(tool.server or "")
+            described, typed = tool.description if place > 0.15 else "", place > 0.5
+            plain[tool.bare_name] = Tool(tool.bare_name, described, tool.parameters if typed else {})
+        renamed = [
+            dataclasses.replace(
+                case,
+                gold=tuple(tuple(bare[name] for name in need) for need in case.gold),
+                history=tuple(bare[name] for name in case.history),
+            )
+            for case in cases
+        ]
+        self.random.shuffle(shuffled := list(renamed))
+        yield self._scenario(list(plain.values()), shuffled[::2])
+        for server in {tool.server or "": None for tool in tools}:
+            own = [plain[tool.bare_name] for tool in tools if tool.server == server]
+            extra = self.random.sample(list(plain.values()), self.random.randrange(60))
+            names = {tool.name for tool in own}
+            if inside := [case for case in shuffled[1::2] if case.gold[0][0] in names]:
+                yield self._scenario(list(dict.fromkeys(own + extra)), inside)
+
+    def _with_logs(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
+        """Each third of the requests is routed with logs from the rest, for a share of the tools."""
+        model = self._model(tools)
+        for third, covered in enumerate((0.15, 0.5, 1.0)):
+            asked = [case for case in cases if int(position(f"logs {case.task}") * 3) == third]
+            held_out = {case.task for case in asked}
+            logs = [
+                as_trace(case)
+                for case in cases
+                if case.task not in held_out and position(f"covered {case.gold[0][0]}") < covered
+            ]
+            yield self._scenario(fit_counts(model, logs, "logs")[0], asked)
+
+    def _logs_without_descriptions(self) -> Scenario:
+        tau = dialogues.tau()
+        logs = [trace for trace in tau.train if position(f"logs {trace.task}") < 0.55]
+        model = fit_counts(self._model([*tau.tools, *well_known_tools()]), logs, "logs")[0]
+        asked = self._some(step_cases(trace for trace in tau.train if trace not in logs))
+        return self._scenario(model, asked + self._sample(self.well_known, 0.3))
