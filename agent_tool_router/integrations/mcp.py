@@ -1,0 +1,78 @@
+"""Take tools from MCP client sessions."""
+
+import asyncio
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from agent_tool_router.errors import InputError, ToolError, import_extra
+from agent_tool_router.router import Router
+from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+
+import_extra("mcp", "mcp")
+
+from mcp import ClientSession, types  # noqa: E402
+
+MAX_PAGES = 1_000
+
+
+async def list_tools(session: Any) -> list[types.Tool]:
+    """Every tool that a server has now: all pages, each name once, in the server's order.
+
+    `session` is a connected `mcp.ClientSession`, `mcp.Client` or `fastmcp.Client`.
+    """
+    session = _session_of(session)
+    tools: dict[str, types.Tool] = {}
+    cursors: set[str] = set()
+    params = None
+    for _ in range(MAX_PAGES):
+        page = await session.list_tools(params=params)
+        for tool in page.tools:
+            tools.setdefault(tool.name, tool)
+        if page.next_cursor is None or page.next_cursor in cursors:
+            return list(tools.values())
+        cursors.add(page.next_cursor)
+        params = types.PaginatedRequestParams(cursor=page.next_cursor)
+    raise ToolError(f"the server's list of tools has not ended after {MAX_PAGES:,} pages")
+
+
+async def router_from_sessions(sessions: Any, *, router: Router | None = None) -> Router:
+    """A router over the tools of one session, or of a mapping `{server: session}`.
+
+    With a mapping, tools are named `server__tool`, and each one's `server` and `bare_name` say
+    where to call it. With `router`, the result keeps what that one learned: pass a fitted router,
+    or the last result when a server has changed its tools.
+    """
+    if isinstance(sessions, Mapping):
+        listings = await asyncio.gather(*(_named_tools(*entry) for entry in sessions.items()))
+        tools = [tool for listing in listings for tool in listing]
+    else:
+        tools = [read_tool(tool) for tool in await list_tools(sessions)]
+    if router is None:
+        return await asyncio.to_thread(Router.from_tools, tools)
+    gone = {tool.name for tool in router.tools} - {tool.name for tool in tools}
+    return await asyncio.to_thread(router.with_tools, tools, gone)
+
+
+async def _named_tools(server: str, session: Any) -> list[Tool]:
+    if not isinstance(server, str) or not server.strip():
+        raise InputError(f"a server's name must be text that is not blank, got {server!r:.40}")
+    # Prefixed even if the name starts with the prefix, so that `bare_name` is the server's own.
+    return [
+        dataclasses.replace(
+            read_tool(tool), name=server + SERVER_SEPARATOR + tool.name, server=server
+        )
+        for tool in await list_tools(session)
+    ]
+
+
+def _session_of(client: Any) -> ClientSession:
+    # Going past a client to its session also skips its response cache, which may be stale.
+    session = getattr(client, "session", client)
+    if not hasattr(session, "list_tools"):
+        raise InputError(
+            "expected an MCP client session or a mapping {server: session}, "
+            f"got {type(client).__name__}"
+        )
+    return session  # type: ignore[no-any-return]
