@@ -1,0 +1,57 @@
+"""Options that several commands share. Use one as `tools: ToolsOption = None`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent_tool_router.errors import InputError
+from agent_tool_router.router import Router
+
+ModelOption = Annotated[
+    str | None,
+    typer.Option("--model", metavar="FOLDER", help="A saved router: a folder or a hub id."),
+]
+ToolsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--tools", metavar="FILE", help="A file of tools. With --model, they replace its catalog."
+    ),
+]
+EncoderOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoder",
+        metavar="NAME",
+        help="A sentence-transformers model, by hub name or folder, in place of the bundled one.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+SkipBadRowsOption = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Report each row that cannot be read, and go on.")
+]
+
+
+def load_router(
+    model: str | None, tools: Path | None, encoder: str | None, *, bundled: bool = True
+) -> Router:
+    """The router that the shared options name.
+
+    With neither a model nor tools it has the bundled catalog, or no tools if `bundled` is false.
+    With both, it has just those tools, and what the model learned about them.
+    """
+    if encoder is not None and model is not None:
+        raise InputError("--encoder cannot be used with --model: a model has its own encoder")
+    if tools is None and (model is not None or bundled):
+        if encoder is not None:
+            raise InputError("--encoder needs --tools: the bundled catalog has its own encoder")
+        return Router.from_pretrained(model)
+
+    from agent_tool_router.files import read_tools_file
+
+    catalog = [] if tools is None else read_tools_file(tools)
+    if model is None:
+        return Router.from_tools(catalog, encoder=encoder)
+    router = Router.from_pretrained(model)
+    names = {tool.name for tool in catalog}
+    return router.with_tools(catalog, [tool for tool in router.tools if tool.name not in names])

@@ -1,0 +1,87 @@
+"""What a router is compared with. Each reads the query alone, and learns nothing from logs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.ranking.retrieval import best
+from agent_tool_router.ranking.terms import TermVector, gram_terms, word_terms
+from agent_tool_router.ranking.text import name_text, passage, words
+from agent_tool_router.router import Router
+
+Method = Callable[[Case, int], list[str]]
+"""From a case and k to the names of the k best tools, best first."""
+
+_SPELLING_WEIGHT = 0.4
+
+
+def routed(router: Router, **options: Any) -> Method:
+    """The router itself, with the case's context and history."""
+    return lambda case, k: router.route(
+        case.query, k, case.history, context=case.context, **options
+    )
+
+
+def bm25(router: Router) -> Method:
+    """BM25 over the words of each tool's name and its description, less English stop words."""
+    import bm25s
+
+    def tokenize(texts: list[str]) -> Any:
+        return bm25s.tokenize(texts, stopwords="en", return_ids=False, show_progress=False)
+
+    documents = tokenize([f"{name_text(t.name)} {t.description}" for t in router.tools])
+    index = bm25s.BM25()
+    # bm25s can neither index nor score without a word.
+    if has_words := any(documents):
+        index.index(documents, show_progress=False)
+
+    def scores(query: str) -> NDArray[Any]:
+        terms = tokenize([query])[0]
+        return index.get_scores(terms) if has_words and terms else np.zeros(len(documents))
+
+    return _by_scores(router, scores)
+
+
+def tfidf_alone(router: Router) -> Method:
+    """The router's lexical half."""
+    catalog, weights = router._model.catalog, router._model.ranker.term_weights
+
+    def scores(query: str) -> NDArray[Any]:
+        said = words(query)
+        text = catalog.text.cosines(weights.apply(word_terms(said)))
+        return text + _SPELLING_WEIGHT * catalog.spelling.cosines(TermVector.of(gram_terms(said)))
+
+    return _by_scores(router, scores)
+
+
+def encoder_alone(router: Router) -> Method:
+    """The router's dense half."""
+    dense, embed = router._model.catalog.dense, router._model.encoder.embed_message
+    return _by_scores(router, lambda query: dense.cosines(embed(passage(query))))
+
+
+def baselines(router: Router) -> dict[str, Method]:
+    """All three, over this router's catalog."""
+    return {
+        "BM25": bm25(router),
+        "TF-IDF alone": tfidf_alone(router),
+        "encoder alone": encoder_alone(router),
+    }
+
+
+def _by_scores(router: Router, score: Callable[[str], NDArray[Any]]) -> Method:
+    """As in the router, a blank query gets nothing and ties go by name."""
+    tie_order = router._model.catalog.tie_order
+
+    def rank(case: Case, k: int) -> list[str]:
+        if not (k and router.tools and case.query.strip()):
+            return []
+        scores = score(case.query)
+        places = best(scores, k, tie_order)
+        places = places[np.lexsort((tie_order[places], -scores[places]))]
+        return [router.tools[place].name for place in places]
+
+    return rank
