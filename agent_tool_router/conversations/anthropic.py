@@ -1,0 +1,13 @@
+"""The tool blocks in the content of an Anthropic message."""
+
+from agent_tool_router.conversations.builder import Builder
+from agent_tool_router.conversations.content import Fields, fields
+
+
+def read_block(kind: str, block: Fields, builder: Builder) -> None:
+    if kind.endswith("tool_use"):
+        builder.call(block("name"), block("id"), block("input"), built_in=kind == "server_tool_use")
+    elif kind.endswith("tool_result"):
+        content = block("content")
+        failed = block("is_error") or str(fields(content)("type")).endswith("_error")
+        builder.result(block("tool_use_id") or block("tool_call_id"), content, failed)

@@ -1,0 +1,75 @@
+"""Put what the dialects read into turns."""
+
+from typing import Any
+
+from agent_tool_router.conversations.content import result_text
+from agent_tool_router.conversations.conversation import Call, Turn
+from agent_tool_router.conversations.failures import is_error_text
+from agent_tool_router.errors import TraceError
+
+
+class Builder:
+    """Calls join one group until a result, a user's message or `end_group` ends it."""
+
+    def __init__(self) -> None:
+        self.turns: list[Turn] = []
+        self._group: list[Call] | None = None
+        self._pending: dict[str, Call] = {}
+        self._in_message: dict[str, Call] = {}
+
+    def user(self, text: str) -> None:
+        # A message without text, such as a picture alone, leaves the request as it was.
+        if text and not text.isspace():
+            self.turns.append(Turn(text))
+            self._group = None
+
+    def end_group(self) -> None:
+        self._group = None
+        self._in_message.clear()
+
+    def has_call(self, call_id: Any) -> bool:
+        """Whether the message that is being read has already given this call in another form."""
+        return call_id is not None and str(call_id) in self._in_message
+
+    def call(self, name: Any, call_id: Any, arguments: Any, *, built_in: bool = False) -> Call:
+        if not isinstance(name, str) or not name.strip():
+            raise TraceError(f"a tool call must have a name, got {name!r:.40}")
+        call = Call(name, str(call_id) if call_id not in (None, "") else None, arguments, built_in)
+        if self._group is None:
+            if not self.turns:
+                self.turns.append(Turn(""))
+            self._group = []
+            self.turns[-1].groups.append(self._group)
+        self._group.append(call)
+        if call.id is not None:
+            self._pending[call.id] = self._in_message[call.id] = call
+        return call
+
+    def result(self, call_id: Any, content: Any, failed: Any = False, name: Any = None) -> None:
+        """A result whose call was trimmed from the conversation is passed over."""
+        self._group = None
+        if call := self._answered(None if call_id in (None, "") else str(call_id), name):
+            finish(call, content, failed)
+
+    def _answered(self, call_id: str | None, name: Any) -> Call | None:
+        # Some servers give every call of a message one id, or none: then order decides.
+        latest = self._pending.get(call_id) if call_id else None
+        if latest is not None and latest.result is None and not self._shares_id(latest):
+            return latest
+        for call in self._last_group():
+            same_id = call_id is None or call.id in (None, call_id)
+            if call.result is None and same_id and (not name or name == call.name):
+                return call
+        return None
+
+    def _shares_id(self, call: Call) -> bool:
+        group = self._last_group()
+        return len(group) > 1 and group[0].id == group[1].id == call.id
+
+    def _last_group(self) -> list[Call]:
+        return self.turns[-1].groups[-1] if self.turns and self.turns[-1].groups else []
+
+
+def finish(call: Call, content: Any, failed: Any = False) -> None:
+    call.raw_result, call.result = content, result_text(content)
+    call.failed = call.failed or bool(failed) or is_error_text(call.result)

@@ -1,0 +1,109 @@
+"""The `Conversation` type: what the user said, and the calls that followed."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_tool_router.traces import Trace
+
+# Bounds on what a trace holds, so that a very long conversation takes linear time.
+_MESSAGES_BEHIND, _CALLS_BEHIND = 64, 256
+
+
+@dataclass(slots=True)
+class Call:
+    """One call of a tool, and its result if that has come."""
+
+    name: str
+    id: str | None = None
+    raw_arguments: Any = None
+    built_in: bool = False
+    """A tool of the provider's, such as its web search, which no router ranks."""
+    failed: bool = False
+    result: str | None = None
+    """The result's text; None while the call is pending."""
+    raw_result: Any = None
+    """The result as the message holds it, with any parts that are not text."""
+
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        """The arguments by name; empty if the model did not write a JSON object."""
+        arguments = self.raw_arguments
+        if isinstance(arguments, str):
+            try:
+                arguments = json.loads(arguments)
+            except (ValueError, RecursionError):
+                return {}
+        return arguments if isinstance(arguments, Mapping) else {}
+
+
+@dataclass(slots=True)
+class Turn:
+    """A user's message and the calls up to the next one. A group's calls were made together.
+
+    Calls that come before any user's message are in a first turn whose query is empty.
+    """
+
+    query: str
+    groups: list[list[Call]] = field(default_factory=list)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for group in self.groups for call in group]
+
+    @property
+    def answers(self) -> tuple[tuple[str, ...], ...]:
+        """The names in each group, without failed and built-in calls."""
+        groups = (
+            tuple(call.name for call in group if not (call.failed or call.built_in))
+            for group in self.groups
+        )
+        return tuple(filter(None, groups))
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """The turns of a conversation, oldest first."""
+
+    turns: tuple[Turn, ...] = ()
+
+    @property
+    def query(self) -> str:
+        """The user's last message; empty if there is none."""
+        return self.turns[-1].query if self.turns else ""
+
+    @property
+    def context(self) -> list[str]:
+        """The user's earlier messages."""
+        return [turn.query for turn in self.turns[:-1] if turn.query]
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every call."""
+        return [call for turn in self.turns for group in turn.groups for call in group]
+
+    @property
+    def history(self) -> list[str]:
+        """The names of the calls that succeeded or are pending, without built-in ones."""
+        return [call.name for call in self.calls if not (call.failed or call.built_in)]
+
+    @property
+    def called(self) -> list[str]:
+        """The name of every tool called, failed or not, once each."""
+        return list(dict.fromkeys(call.name for call in self.calls))
+
+    def traces(self, task: str | None = None) -> list[Trace]:
+        """A trace for each message of the user's that led to a call which did not fail."""
+        traces = []
+        context: list[str] = []
+        history: list[str] = []
+        for turn in self.turns:
+            answers = turn.answers
+            if turn.query and answers:
+                earlier = tuple(context[-_MESSAGES_BEHIND:]), tuple(history[-_CALLS_BEHIND:])
+                traces.append(Trace(turn.query, answers, *earlier, task))
+            if turn.query:
+                context.append(turn.query)
+            history.extend(name for group in answers for name in group)
+        return traces

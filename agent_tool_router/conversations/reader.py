@@ -1,0 +1,95 @@
+"""Hand each message to the reader of its dialect. One list may mix dialects."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agent_tool_router.conversations import (
+    anthropic,
+    langchain,
+    openai_chat,
+    openai_responses,
+    opentelemetry,
+)
+from agent_tool_router.conversations.builder import Builder
+from agent_tool_router.conversations.content import TEXT_TYPES, Fields, fields, items, label
+from agent_tool_router.conversations.conversation import Conversation
+from agent_tool_router.errors import TraceError
+
+# Agent harnesses put their own notes in the user's role, under these tags.
+_NOT_THE_USER = ("<system-reminder>", "<tool_response>")
+
+
+def read_conversation(messages: Any) -> Conversation:
+    """Read OpenAI Chat or Responses, Anthropic or LangChain messages, as dicts or objects.
+
+    Plain text is one message of the user's, as it is for Responses and LangChain.
+    """
+    if isinstance(messages, str):
+        messages = [messages]
+    if isinstance(messages, bytes | Mapping) or not isinstance(messages, Iterable):
+        raise TraceError(f"messages must be a list, got {type(messages).__name__}")
+    builder = Builder()
+    for position, message in enumerate(messages):
+        try:
+            _read_message(message, builder)
+        except TraceError as error:
+            raise TraceError(f"messages[{position}]: {error}") from None
+    return Conversation(tuple(builder.turns))
+
+
+def _read_message(value: Any, builder: Builder) -> None:
+    if isinstance(value, str):
+        value = {"role": "user", "content": value}
+    elif isinstance(value, (tuple, list)) and len(value) == 2:
+        value = {"role": value[0], "content": value[1]}
+    message = fields(value)
+    role = label(message("role"))
+    if role is None:
+        if (kind := label(message("type"))) is None:
+            raise TraceError(
+                f"expected a message with a role or a type, got {type(value).__name__}"
+            )
+        role, unwrapped = langchain.unwrap(kind, message)
+        if role is None:
+            openai_responses.read_item(kind, message, builder)
+            return
+        message = unwrapped
+    if role in ("user", "human"):
+        builder.user(_read_content(message, builder))
+    elif role in ("assistant", "ai"):
+        builder.end_group()
+        _read_content(message, builder)
+        openai_chat.read_calls(message, builder)
+        langchain.read_other_calls(message, builder)
+    elif role in ("tool", "function"):
+        if message("parts"):
+            _read_content(message, builder)
+        else:
+            openai_chat.read_result(message, builder)
+    elif role not in ("system", "developer"):
+        raise TraceError(f"unknown role {role!r:.40}")
+
+
+def _read_content(message: Fields, builder: Builder) -> str:
+    """Give the builder the calls and results among a message's blocks, and return its text."""
+    content = message("content") or message("parts")
+    texts = []
+    for value in [content] if isinstance(content, str) else items(content, "content"):
+        text = value if isinstance(value, str) else _read_block(fields(value), builder)
+        if text and not text.startswith(_NOT_THE_USER):
+            texts.append(text)
+    return "\n".join(texts)
+
+
+def _read_block(block: Fields, builder: Builder) -> str:
+    kind = label(block("type"))
+    if kind is None or kind in TEXT_TYPES:
+        text = block("text") or block("content") or ""
+        if not isinstance(text, str) or (kind is None and not text):
+            raise TraceError("a part of the content has neither a known type nor text")
+        return text
+    if kind in opentelemetry.PART_TYPES:
+        opentelemetry.read_part(kind, block, builder)
+    else:
+        anthropic.read_block(kind, block, builder)
+    return ""
