@@ -1,6 +1,6 @@
 """The catalogs and requests on which routing with no logs is measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,8 +22,18 @@ class Suite:
     seen: str
 
 
+def wording(case: Case) -> tuple[str, ...]:
+    return (*case.context, case.query.casefold().strip(" ?.!"))
+
+
+def untrained(cases: Iterable[Case]) -> list[Case]:
+    """Without the few short requests that were also written, by chance, for training."""
+    trained = {wording(case) for part in ("train", "ranker") for case in requests(part)}
+    return [case for case in cases if wording(case) not in trained]
+
+
 def mcp_test() -> list[Case]:
-    return [read_case(row) for row in read_lines(Path(__file__).parent / "data" / "mcp-test.jsonl")]
+    return untrained(map(read_case, read_lines(Path(__file__).parent / "data" / "mcp-test.jsonl")))
 
 
 def _of_kind(cases: Sequence[Case], *kinds: str) -> list[Case]:
@@ -31,7 +41,7 @@ def _of_kind(cases: Sequence[Case], *kinds: str) -> list[Case]:
 
 
 def _held_out_servers(part: str) -> list[Suite]:
-    cases = [case for case in requests(part) if file_of(case).startswith(part) and case.gold]
+    cases = untrained(c for c in requests(part) if file_of(c).startswith(part) and c.gold)
     tools = pooled_tools(cases)
     english = [case for case in cases if case.kind != "foreign"]
     return [
@@ -76,7 +86,7 @@ def suites_for_dev() -> list[Suite]:
         ("SGD", dialogues.sgd(), "no"),
     ]
     return [
-        *_well_known([case for case in requests("dev") if file_of(case).startswith("mcp")]),
+        *_well_known(untrained(c for c in requests("dev") if file_of(c).startswith("mcp"))),
         *_held_out_servers("dev"),
         *(Suite(name, c.tools, request_cases(c.dev), seen) for name, c, seen in public),
     ]

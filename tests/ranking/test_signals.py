@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_tool_router import Tool
+from agent_tool_router.ranking.dense import DenseIndex, unit
+from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
+from agent_tool_router.ranking.terms import TermVector, word_terms
+from agent_tool_router.ranking.text import MAX_CLAUSES, clauses, plain_words, words
+from agent_tool_router.ranking.traits import DEPRECATED, traits_of
+
+documents = st.lists(st.dictionaries(st.integers(0, 9), st.integers(1, 5), min_size=1), min_size=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("getUserByID", "get user by id"),
+        ("HTTPServer_v2", "http server v 2"),
+        ("listURLs", "list urls"),
+        ("s3.put-object", "s 3 put object"),
+        ("создатьЗаказ", "создать заказ"),
+        ("查询weather", "查询 weather"),
+        ("ＡＢＣ", "abc"),
+    ],
+)
+def test_words(text, expected):
+    assert words(text) == expected.split()
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        "create creates created creating creation",
+        "query queries queried",
+        "commit commits committed",
+        "issue issues",
+        "address addresses",
+        "translate translation translating",
+        "café cafe",
+    ],
+)
+def test_forms_of_a_word_are_one_term(forms):
+    assert len(word_terms(words(forms), pairs=False)) == 1
+
+
+def test_values_are_not_plain_words():
+    assert plain_words("mail a@b.org re order W123 in /srv/x") == ["mail", "re", "order", "in"]
+
+
+def test_clauses():
+    assert clauses("list the files and then commit them") == ["list the files", "commit them"]
+    assert clauses("fish and chips") == []
+
+
+@given(st.lists(st.sampled_from(["do this", "x", "and", "then", "stop.", "well,", "\n"]), max_size=90))
+def test_clauses_are_few_and_lose_no_content(pieces):
+    parts = clauses(" ".join(pieces))
+    assert len(parts) <= MAX_CLAUSES
+    assert not parts or " ".join(parts).count("this") == pieces.count("do this")
+
+
+@pytest.mark.parametrize(
+    ("description", "deprecated"),
+    [
+        ("Read a file. DEPRECATED: Use read_text instead.", True),
+        ("[Deprecated] Read a file", True),
+        ("Deprecated. Reads a file", True),
+        ("This tool is deprecated", True),
+        ("List deprecated packages", False),
+        ("Deprecated API finder", False),
+        ("Check whether a package is deprecated", False),
+    ],
+)
+def test_deprecation_notices(description, deprecated):
+    assert traits_of(Tool("x", description))[DEPRECATED] is deprecated
+
+
+@given(documents)
+def test_lexical_cosines_match_a_dense_computation(rows):
+    counts = np.array([[row.get(term, 0) for term in range(10)] for row in rows])
+    weights = unit(np.log1p(counts) * np.log1p((len(rows) + 1) / ((counts > 0).sum(axis=0) + 0.5)))
+    cosines = LexicalIndex.of(len(rows), entries_of(rows)).cosines(TermVector.of(rows[0]))
+    assert cosines == pytest.approx(weights @ weights[0], abs=1e-4)
+
+
+@given(documents, documents)
+def test_an_edited_index_equals_a_fresh_one(old, added):
+    kept, rows = np.arange(0, len(old), 2), old[::2] + added
+    edited = LexicalIndex.of(len(old), entries_of(old)).edited(kept, added, len(rows))
+    fresh = LexicalIndex.of(len(rows), entries_of(rows))
+    assert all(map(np.array_equal, edited.entries(), fresh.entries()))
+
+
+@given(st.integers(1, 70), st.sampled_from([32, 384, 768]))
+def test_int8_cosines_are_near_the_true_ones(count, width):
+    vectors = unit(np.random.default_rng(count).standard_normal((count, width), np.float32))
+    assert DenseIndex.of(vectors).cosines(vectors[0]) == pytest.approx(vectors @ vectors[0], abs=0.01)

@@ -1,0 +1,248 @@
+import asyncio
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_tool_router import InputError, Router, Tool, ToolError
+from agent_tool_router.limits import MAX_TEXT_CHARS
+from agent_tool_router.ranking.encoder import OnnxEncoder
+from tests.support.core_tools import NAMES, REQUESTS, TOOLS
+
+any_text = st.text(st.characters(), max_size=80)
+
+
+@pytest.fixture(scope="module")
+def router():
+    return Router.from_tools(TOOLS)
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    return Router.from_pretrained()
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    texts, encode = [], OnnxEncoder._encode
+    monkeypatch.setattr(OnnxEncoder, "_encode", lambda e, new: texts.extend(new) or encode(e, new))
+    return texts
+
+
+def test_bundled_model_finds_the_baggage_tool(bundled):
+    query = "I want to add a checked bag to my reservation"
+    top = bundled.route(query, k=3, history=["update_reservation_flights"])
+    assert "update_reservation_baggages" in top
+    assert Router.from_pretrained("baseline-v1-desc-hybrid").route(query) == bundled.route(query)
+
+
+def test_bundled_catalog_is_large_and_holds_names_only(bundled):
+    assert len(bundled.tools) >= 18_671
+    assert not any(tool.description or tool.parameters or tool.metadata for tool in bundled.tools)
+    assert {source["part"] for source in bundled.sources} == {"encoder", "ranker", "usage"}
+
+
+def test_routing_imports_no_heavy_library():
+    program = (
+        "import sys; from agent_tool_router import Router;"
+        "Router.from_tools([('a', 'b')]).route('c');"
+        "print({'torch', 'sklearn', 'scipy', 'huggingface_hub'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("query", "expected"), REQUESTS.items())
+def test_plain_requests(router, query, expected):
+    assert router.route(query, k=1) == [expected]
+
+
+def test_follow_up_uses_the_context_and_a_new_topic_drops_it(router):
+    context = ["book a table at Luca's tonight"]
+    assert router.route("four of us", k=1, context=context) == ["book_table"]
+    top = router.route("will it rain in Oslo?", 1, ["book_table"], context=context * 5)
+    assert top == ["get_weather"]
+
+
+def test_each_need_gets_a_tool_before_any_gets_two():
+    twins = [(f"screenshot_{n}", "Take a screenshot of the page") for n in ("tab", "page", "view")]
+    top = Router.from_tools(TOOLS + twins).route("take a screenshot and commit the changes", k=2)
+    assert sum("screenshot" in name for name in top) == 1
+    assert "git_commit" in top
+
+
+def test_no_tool_fits(router):
+    assert router.rank("thanks, that's all for today!").no_tool_fits
+    assert router.rank("scale the kubernetes deployment to five replicas").no_tool_fits
+    assert not router.rank("will it rain in Oslo tomorrow?").no_tool_fits
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        Tool("send_text", "DEPRECATED: use notify instead. Send a text message to a phone"),
+        Tool("send_text", "Send a text message to a phone. This tool is deprecated; use `notify`."),
+        Tool("send_text", "Send an SMS to a phone number", metadata={"deprecated": True}),
+    ],
+)
+def test_deprecated_tool_ranks_below_its_replacement(old):
+    router = Router.from_tools([*TOOLS, old, ("notify", "Send an SMS to a phone number")])
+    top = router.route("send a text message to my phone", k=22)
+    assert top[0] == "notify"
+    assert router.route("send_text", k=1) == ["send_text"]
+
+
+@pytest.mark.parametrize("query", ["b__getItem2", "`b__getItem2`", " B__GETITEM2 ", "run b__getItem2"])
+def test_exact_name_comes_first(query):
+    twins = [("getItem2", "Get an item"), ("getItem", "Get item 2 from b")]
+    assert Router.from_tools({"a": twins, "b": twins}).route(query, k=1) == ["b__getItem2"]
+
+
+def test_every_bare_name_comes_first():
+    router = Router.from_tools({"home": TOOLS})
+    assert [router.route(name, k=1)[0] for name in NAMES] == [f"home__{name}" for name in NAMES]
+
+
+@pytest.mark.parametrize(
+    ("query", "description"),
+    [
+        ("帮我查一下明天北京的天气", "查询城市天气预报"),
+        ("請求書を作成して", "新しい請求書を発行する"),
+        ("отправь письмо начальнику", "Отправить письмо по адресу"),
+        ("ช่วยจองโรงแรมให้หน่อย", "จองโรงแรม"),
+        ("मुझे मौसम बताओ", "शहर का मौसम"),
+    ],
+)
+def test_any_script_is_matched(query, description):
+    others = ["发送电子邮件", "音楽を再生する", "Удалить файл", "แปลภาษา", "गाना बजाएं"]
+    tools = [(f"tool_{n}", text) for n, text in enumerate([*others, description])]
+    assert Router.from_tools(tools).route(query, k=1) == ["tool_5"]
+
+
+def test_words_at_the_end_of_long_texts_count(router):
+    filler = "This part is boilerplate about the service and its terms. " * 300
+    tools = [(f"tool_{n}", filler + end) for n, end in enumerate(["Mows lawns.", "Tunes a harpsichord."])]
+    assert Router.from_tools(tools).route("my harpsichord is off", k=1) == ["tool_1"]
+    assert "translate_text" in router.route(filler + "Translate all that into Czech.", k=2)
+
+
+def test_one_tool_and_no_tools():
+    assert Router.from_tools(TOOLS[:1]).route("anything", k=5) == ["get_weather"]
+    assert Router.from_tools([]).route("anything") == []
+
+
+def test_ties_go_by_name_whatever_the_order_of_the_catalog():
+    names = ["a" + "-" * n + "b" for n in range(1, 90)]
+    for seed in range(3):
+        tools = [(name, "The same") for name in random.Random(seed).sample(names, len(names))]
+        assert Router.from_tools(tools).route("the same", k=89) == sorted(names)
+
+
+@given(any_text, st.lists(st.sampled_from(NAMES) | any_text, max_size=3), st.lists(any_text, max_size=2))
+def test_rankings_are_well_formed(router, query, history, context):
+    ranking = router.rank(query, 30, history, context=context)
+    names, scores = [m.name for m in ranking], [m.score for m in ranking]
+    assert sorted(names) == (sorted(NAMES) if query.strip() else [])
+    assert scores == sorted(scores, reverse=True)
+    assert all(0 <= value <= 1 for value in (*scores, ranking.confidence))
+    assert all(sum(m.signals.values()) == pytest.approx(1) for m in ranking)
+    assert router.route(query, 3, history, context=context) == names[:3]
+
+
+def test_a_large_k_extends_a_small_one(bundled):
+    ranking = bundled.rank("open a pull request", k=500)
+    assert len({m.name for m in ranking}) == 500
+    assert [m.score for m in ranking] == sorted((m.score for m in ranking), reverse=True)
+    assert bundled.route("open a pull request", k=120) == [m.name for m in ranking[:120]]
+
+
+def test_empty_or_unknown_history_changes_nothing(router):
+    plain = router.rank("where is my package?")
+    for history in ([], ["no_such_tool"]):
+        assert router.rank("where is my package?", history=history) == plain
+        assert router.rank("where is my package?", history=history, markov_alpha=0.1) == plain
+
+
+def test_bare_names_work_in_history_unless_ambiguous():
+    router = Router.from_tools({"a": TOOLS[:3], "b": TOOLS[2:5]})
+    assert router.rank("next", 6, ["send_email"]) == router.rank("next", 6, ["a__send_email"])
+    assert router.rank("next", 6, ["send_email"]) != router.rank("next", 6)
+    assert router.rank("next", 6, ["search_inbox"]) == router.rank("next", 6)
+
+
+def test_batch_async_and_threads_agree(router):
+    queries = list(REQUESTS)
+    expected = [router.route(query) for query in queries]
+    assert router.route_batch(iter(queries)) == expected
+    assert asyncio.run(router.aroute_batch(queries)) == expected
+    assert asyncio.run(router.aroute(queries[0])) == expected[0]
+    assert asyncio.run(router.arank(queries[0], context=["hi"])) == router.rank(queries[0], context=["hi"])
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(router.route, queries * 5)) == expected * 5
+    assert router.route_batch(["four"], 1, [None], contexts=[["book a table"]]) == [["book_table"]]
+
+
+def test_with_tools_equals_a_fresh_router_and_encodes_only_what_changed(router, encoded):
+    changed = [("play_song", "Stream an album, quite unlike before"), ("mow", "Mow a wide lawn")]
+    edited = router.with_tools(add=[*changed, TOOLS[0]], remove=["run_sql"])
+    assert len(encoded) == 2
+    kept = [tool for tool in TOOLS if tool[0] not in ("run_sql", "play_song")]
+    fresh = Router.from_tools(kept + changed)
+    assert len(encoded) == 2
+    ours, theirs = edited.rank("mow the lawn", 20), fresh.rank("mow the lawn", 20)
+    assert [m.tool for m in ours] == [m.tool for m in theirs]
+    assert [m.score for m in ours] == pytest.approx([m.score for m in theirs], rel=1e-3)
+    assert [tool.name for tool in router.tools] == NAMES
+
+
+def test_a_restart_with_the_same_tools_encodes_nothing(router):
+    program = (
+        "import sys; from agent_tool_router import Router;"
+        f"Router.from_tools({TOOLS!r}); print('onnxruntime' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_a_broken_cache_is_not_fatal_and_a_cache_holds_no_text(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_TOOL_ROUTER_CACHE", str(tmp_path))
+    expected = Router.from_tools(TOOLS[:3]).rank("rain")
+    assert b"weather" not in (tmp_path / "embeddings.sqlite").read_bytes()
+    (tmp_path / "embeddings.sqlite").write_bytes(b"not a database" * 100)
+    assert Router.from_tools(TOOLS[:3]).rank("rain") == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"query": None}, "query must be text, got NoneType"),
+        ({"query": b"x"}, "query must be text, got bytes"),
+        ({"query": "x" * (MAX_TEXT_CHARS + 1)}, "query has 100,001 characters"),
+        ({"k": -1}, "k must be a whole number of 0 or more"),
+        ({"k": 2.5}, "k must be"),
+        ({"k": True}, "k must be"),
+        ({"history": "read_file"}, "history must be a list, not one string"),
+        ({"history": {"read_file"}}, "a set has no order"),
+        ({"history": [1]}, r"history\[0\] must be text"),
+        ({"history": iter(lambda: "x", None)}, "history has more than"),
+        ({"context": "hello"}, "context must be a list"),
+        ({"markov_alpha": float("nan")}, "markov_alpha must be a number from 0 to 1"),
+        ({"markov_rerank_n": 0}, "markov_rerank_n must be"),
+    ],
+)
+def test_bad_arguments(router, arguments, message):
+    with pytest.raises(InputError, match=message):
+        router.route(**{"query": "x", **arguments})
+
+
+def test_bad_batches_and_edits(router):
+    with pytest.raises(InputError, match="queries must be a list"):
+        router.route_batch("one query")
+    with pytest.raises(InputError, match="histories has 1 entries for 2 queries"):
+        router.route_batch(["a", "b"], histories=[[]])
+    with pytest.raises(ToolError, match="no single tool named 'nope'"):
+        router.with_tools(remove=["nope"])
+    with pytest.raises(InputError, match="remove must be a list"):
+        router.with_tools(remove="run_sql")

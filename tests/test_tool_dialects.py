@@ -1,0 +1,88 @@
+import functools
+
+import pytest
+from mcp import types
+
+from agent_tool_router import Tool, ToolError
+from agent_tool_router.tokens import estimate_tokens
+from agent_tool_router.tool_dialects import read_tools
+
+SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+FLAT = {"name": "forecast", "description": "The weather."}
+MCP = types.Tool(**FLAT, input_schema=SCHEMA)
+
+
+def forecast(city: str, **options):
+    """The weather."""
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"type": "function", "function": {**FLAT, "parameters": SCHEMA}},
+        {"type": "function", **FLAT, "parameters": SCHEMA},
+        {**FLAT, "input_schema": SCHEMA},
+        {**FLAT, "inputSchema": SCHEMA},
+        MCP,
+        forecast,
+        functools.partial(forecast, units="metric"),
+    ],
+)
+def test_dialects_read_alike(entry):
+    assert read_tools([entry]) == [Tool("forecast", "The weather.", SCHEMA)]
+
+
+def test_listings_and_servers():
+    assert read_tools(types.ListToolsResult(tools=[MCP])) == read_tools({"tools": [MCP]})
+    tools = read_tools({"tools": [FLAT], "b": {"tools": [MCP]}, "c": [("c__x", None)]})
+    assert [(t.name, t.server) for t in tools] == [
+        ("tools__forecast", "tools"),
+        ("b__forecast", "b"),
+        ("c__x", "c"),
+    ]
+    assert read_tools({"ping": "Say pong"}) == [Tool("ping", "Say pong")]
+
+
+@pytest.mark.parametrize(
+    ("name", "server", "bare"),
+    [("a__b", "a", "b"), ("mcp__a__b", "mcp__a", "b"), ("__init__", None, "__init__"), ("a_b", None, "a_b")],
+)
+def test_a_name_tells_its_server(name, server, bare):
+    assert (Tool(name).server, Tool(name).bare_name) == (server, bare)
+
+
+def test_annotations_are_kept():
+    tool = types.Tool(**FLAT, input_schema=SCHEMA, annotations={"readOnlyHint": True})
+    assert read_tools([tool])[0].metadata == {"annotations": {"readOnlyHint": True}}
+
+
+def test_later_changes_to_the_callers_schema_do_not_reach_the_tool():
+    schema = {"properties": {"a": {}}}
+    [tool] = read_tools([{"name": "x", "parameters": schema}])
+    schema["properties"]["b"] = {}
+    assert tool.parameters == {"properties": {"a": {}}}
+
+
+def test_a_schema_costs_tokens():
+    assert estimate_tokens(Tool("forecast")) < estimate_tokens(Tool("forecast", "", SCHEMA)) < 60
+
+
+@pytest.mark.parametrize(
+    ("tools", "message"),
+    [
+        ("forecast", "expected a list of tools, got str"),
+        (None, "expected a list of tools, got NoneType"),
+        (FLAT, "got a single tool"),
+        ([FLAT, MCP], r"tools\[1\]: duplicate tool name 'forecast'"),
+        ({"s": [FLAT, 7]}, r"tools\['s'\]\[1\]: cannot read a tool from int"),
+        ([("a", "b", "c")], "pair, got 3 items"),
+        ([(" ", "b")], "not blank"),
+        ([("a", 1)], "description must be text"),
+        ([("a", "b" * 100_001)], "over 100,000 characters"),
+        ([{"name": "a", "parameters": "{}"}], "parameters must be a JSON schema object"),
+        ([lambda: 1], "a lambda has no name"),
+    ],
+)
+def test_bad_tools(tools, message):
+    with pytest.raises(ToolError, match=message):
+        read_tools(tools)

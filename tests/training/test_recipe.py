@@ -1,0 +1,113 @@
+import dataclasses
+import io
+import random
+import tarfile
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import agent_tool_router.ranking
+from agent_tool_router import InputError, Router
+from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.fitting.fit import fit_counts
+from agent_tool_router.ranking.features import Features
+from agent_tool_router.ranking.request import Request
+from agent_tool_router.ranking.retrieval import Retrieval
+from agent_tool_router.ranking.terms import word_terms
+from agent_tool_router.ranking.text import tool_text
+from agent_tool_router.tool_dialects import read_tools
+from tests.support.core_tools import NAMES, REQUESTS, TOOLS
+from tests.support.tiny_bert import tiny_bert
+from training import finetune
+from training.corpora.sources import digest, fetch
+from training.export import export_encoder, scan_graph
+from training.feature_names import FEATURES
+from training.material import Material
+from training.ranker import shortlists, train_ranker
+from training.recipe import read_encoder
+from training.term_weights import learn_term_weights
+
+CASES = [Case(query, ((name,),)) for query, name in REQUESTS.items()]
+MATERIAL = Material("test", read_tools(TOOLS), CASES)
+
+
+def test_the_exported_encoder_agrees_with_sentence_transformers(tmp_path):
+    model = tiny_bert(tmp_path / "bert")
+    export_encoder(model, tmp_path / "onnx")
+    texts = [*REQUESTS, "x", "long " * 200]
+    ours = read_encoder(tmp_path / "onnx").encode(texts)
+    assert np.abs(ours - model.encode(texts, normalize_embeddings=True)).max() < 0.02
+
+
+def test_the_shipped_scan_graph_is_the_one_that_we_export():
+    shipped = Path(agent_tool_router.ranking.__file__).with_name("scan.onnx")
+    assert shipped.read_bytes() == scan_graph()
+
+
+def test_fine_tuning_learns_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(finetune, "LEARNING_RATE", 1e-2)
+    base, checkpoint = tiny_bert(tmp_path / "bert"), tmp_path / "checkpoint.pt"
+
+    def right(model):
+        tools = model.encode([tool_text(tool) for tool in MATERIAL.tools])
+        best = model.similarity(model.encode(list(REQUESTS)), tools).argmax(1)
+        return sum(NAMES[at] == name for at, name in zip(best, REQUESTS.values(), strict=True))
+
+    tuned = finetune.finetune(base, [MATERIAL], 120, checkpoint)
+    assert right(base) < 4 < right(tuned)
+    monkeypatch.setattr(finetune, "_loss", None)
+    assert right(finetune.finetune(base, [MATERIAL], 120, checkpoint)) == right(tuned)
+    assert right(finetune.blend(tuned, base, 0)) == right(base)
+
+
+def test_a_ranker_trained_from_scratch_routes():
+    model = Router.from_tools(TOOLS)._model
+    idle = [Case(query, ()) for query in ("thanks a lot", "tell me a joke")]
+    ranker = train_ranker(model.ranker, shortlists([(model, (CASES + idle) * 100)], FEATURES))
+    router = Router(dataclasses.replace(model, ranker=ranker))
+    assert [router.route(query, 1)[0] for query in REQUESTS] == list(REQUESTS.values())
+    assert router.rank("thanks a lot").confidence < router.rank(CASES[0].query).confidence
+
+
+def test_the_recipe_names_every_feature_that_the_router_computes():
+    logs = [{"query": "rain", "calls": ["get_weather"]}]
+    model, _ = fit_counts(Router.from_tools(TOOLS)._model, logs, "logs")
+    retrieval = Retrieval(model, Request("read it and send it", ("hello",), (0,)))
+    assert set(Features(retrieval, retrieval.shortlist()).values) == set(FEATURES)
+    assert set(model.ranker.features) <= set(FEATURES)
+
+
+def test_a_word_that_points_to_the_tool_outweighs_one_that_does_not():
+    others = random.Random(0).choices(NAMES[1:5], k=40)
+    cases = [Case("weather", (("get_weather",),))] * 40 + [Case("text", ((n,),)) for n in others]
+    weights = learn_term_weights([dataclasses.replace(MATERIAL, cases=cases)])
+    telling, idle = weights.apply(word_terms(["weather", "text"], pairs=False)).weights
+    assert telling > 3 * idle
+
+
+def test_a_corpus_is_downloaded_at_its_commit_and_checked(tmp_path):
+    (archive := tmp_path / "team" / "data" / "archive").mkdir(parents=True)
+    with tarfile.open(archive / "abc.tar.gz", "w:gz") as file:
+        for name in ("data-abc/rows/a.json", "data-abc/code.py"):
+            member = tarfile.TarInfo(name)
+            member.size = 2
+            file.addfile(member, io.BytesIO(b"[]"))
+    (tmp_path / "rows").mkdir()
+    (tmp_path / "rows" / "a.json").write_text("[]")
+    source = {"repository": "team/data", "commit": "abc", "files": ["rows/*.json"], "sha256": "0"}
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    host, folder = f"http://127.0.0.1:{server.server_port}", tmp_path / "cache" / "data"
+    with pytest.raises(InputError, match="the files hash to"):
+        fetch(source, folder, host)
+    assert not folder.exists()
+    source["sha256"] = digest(tmp_path, source["files"])
+    assert [path.name for path in fetch(source, folder, host).rglob("*.*")] == ["a.json"]
+    server.shutdown()
+    (folder / "rows" / "a.json").write_text("[1]")
+    with pytest.raises(InputError, match="the files hash to"):
+        fetch(source, folder, host)

@@ -1,0 +1,32 @@
+from collections import Counter
+from itertools import combinations
+
+from benchmarks.suites import mcp_test, wording
+from training.corpora.requests import PARTS, file_of, requests
+
+ALL = [case for part in PARTS for case in requests(part)]
+
+
+def test_the_corpus_has_every_kind_in_quantity():
+    kinds = Counter(case.kind for case in ALL if case.gold or case.kind == "none")
+    steps = kinds["followup"] + kinds["switch"]
+    assert kinds.total() >= 30_000
+    assert min(kinds["multi"], steps) >= 4000
+    assert kinds["switch"] >= 4000 / 3
+    assert kinds["none"] >= 1500
+    assert kinds["foreign"] >= 2000
+
+
+def test_parts_share_no_toucan_server():
+    def servers(part):
+        cases = (case for case in requests(part) if not file_of(case).startswith("mcp"))
+        return {name.partition("__")[0] for case in cases for need in case.gold for name in need}
+
+    for first, second in combinations(PARTS, 2):
+        assert not servers(first) & servers(second), (first, second)
+
+
+def test_no_test_request_that_is_scored_was_trained_on():
+    trained = {wording(case) for case in requests("train") + requests("ranker")}
+    assert len(mcp_test()) > 230
+    assert not trained & set(map(wording, mcp_test()))
