@@ -40,7 +40,7 @@ def _of_kind(cases: Sequence[Case], *kinds: str) -> list[Case]:
     return [case for case in cases if case.kind in kinds and case.gold]
 
 
-def _held_out_servers(part: str) -> list[Suite]:
+def held_out_servers(part: str) -> list[Suite]:
     cases = untrained(c for c in requests(part) if file_of(c).startswith(part) and c.gold)
     tools = pooled_tools(cases)
     english = [case for case in cases if case.kind != "foreign"]
@@ -72,7 +72,7 @@ def suites_for_test() -> list[Suite]:
     ]
     return [
         *_well_known(mcp_test()),
-        *_held_out_servers("test"),
+        *held_out_servers("test"),
         *(Suite(name, c.tools, request_cases(c.test), seen) for name, c, seen in public),
     ]
 
@@ -87,6 +87,6 @@ def suites_for_dev() -> list[Suite]:
     ]
     return [
         *_well_known(untrained(c for c in requests("dev") if file_of(c).startswith("mcp"))),
-        *_held_out_servers("dev"),
+        *held_out_servers("dev"),
         *(Suite(name, c.tools, request_cases(c.dev), seen) for name, c, seen in public),
     ]

@@ -1,0 +1,127 @@
+"""One measurement in a fresh process: `python -m benchmarks.speed_child NAME ARGUMENT`.
+
+Each imports only what it measures, and prints JSON.
+"""
+
+import json
+import random
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from training.corpora.requests import requests
+
+FIRST_QUERY = "I want to add a checked bag to my reservation"
+
+
+def peak_megabytes() -> float:
+    """Not `ru_maxrss`, which a child inherits from its parent."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+
+
+def latencies(route: Callable[[Any], object], items: Sequence[Any]) -> dict[str, float]:
+    """Each item is new to the router, so no cache of messages helps."""
+    times = []
+    for item in items:
+        start = time.perf_counter()
+        route(item)
+        times.append((time.perf_counter() - start) * 1000)
+    return {"median ms": statistics.median(times), "p99 ms": statistics.quantiles(times, n=100)[-1]}
+
+
+def queries(count: int, start: int = 0) -> list[str]:
+    """Requests of every kind that stands alone, as they are mixed in our test split."""
+    texts = sorted({case.query for case in requests("test") if not case.context})
+    return random.Random(0).sample(texts, start + count)[start:]
+
+
+def _warm(router: Any, history: Sequence[str]) -> dict[str, Any]:
+    router.route(FIRST_QUERY, 3, history)
+    print(flush=True)  # Tells the parent that the first answer is there.
+    return {
+        "plain": latencies(router.route, queries(400)),
+        "with history": latencies(lambda query: router.route(query, 3, history), queries(400, 400)),
+        "peak MB": peak_megabytes(),
+    }
+
+
+def ours(_: str) -> dict[str, Any]:
+    from agent_tool_router import Router
+
+    router = Router.from_pretrained()
+    results = _warm(router, ["update_reservation_flights"])
+    batch, start = queries(400, 800), time.perf_counter()
+    router.route_batch(batch)
+    results["batch per second"] = len(batch) / (time.perf_counter() - start)
+    steps = [case for case in requests("test") if case.context][:300]
+    results["with context"] = latencies(
+        lambda case: router.route(case.query, 3, case.history, context=case.context), steps
+    )
+    return results
+
+
+def classic(path: str) -> dict[str, Any]:
+    """It too starts from an index that was built before."""
+    import pickle
+
+    return _warm(pickle.loads(Path(path).read_bytes()), ["update_reservation_flights"])
+
+
+def made_up_tools(count: int) -> list[tuple[str, str]]:
+    """Short tools from the words of our requests, alike at every size of catalog."""
+    words = [word for case in requests("dev") for word in re.findall(r"\b[a-z]{3,}\b", case.query)]
+    draw = random.Random(0).choices
+    return [("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=8))) for n in range(count)]
+
+
+def scale(size: str) -> dict[str, Any]:
+    from agent_tool_router import Router
+
+    tools, results = made_up_tools(int(size)), {}
+    for name in ("build s", "cached build s"):
+        router, start = None, time.perf_counter()
+        router = Router.from_tools(tools)
+        router.route(FIRST_QUERY)
+        results[name] = time.perf_counter() - start
+    assert router is not None
+    return results | latencies(router.route, queries(300)) | {"peak MB": peak_megabytes()}
+
+
+def fitting(count: str) -> dict[str, Any]:
+    """Traces of one to three calls over 500 tools, with 20,000 real requests as their queries."""
+    from agent_tool_router import Router
+
+    tools, draw = made_up_tools(500), random.Random(0)
+    texts = [case.query for case in requests("train")][:20_000]
+
+    def traces() -> Iterator[dict[str, Any]]:
+        for number in range(int(count)):
+            calls = [name for name, _ in draw.choices(tools, k=1 + number % 3)]
+            yield {"query": texts[number % len(texts)], "calls": calls}
+
+    router, ends = Router.from_tools(tools), {"start": time.perf_counter()}
+    fitted = router.fit(traces(), progress=lambda stage, *_: ends.update({stage: time.perf_counter()}))
+    total, encoding = time.perf_counter() - ends["start"], ends["Encoding"] - ends["Reading"]
+    times: dict[str, list[float]] = {"unfitted": [], "fitted": []}
+    for query in queries(400):
+        for name, each in (("unfitted", router), ("fitted", fitted)):
+            each._model.encoder.embed_message.cache_clear()
+            start = time.perf_counter()
+            each.route(query, 3, [tools[0][0]])
+            times[name].append(time.perf_counter() - start)
+    return {
+        "encoding s": encoding,
+        "other s": total - encoding,
+        "peak MB": peak_megabytes(),
+        "route ratio": statistics.median(times["fitted"]) / statistics.median(times["unfitted"]),
+    }
+
+
+if __name__ == "__main__":
+    measurements = {function.__name__: function for function in (ours, classic, scale, fitting)}
+    print(json.dumps(measurements[sys.argv[1]](sys.argv[2])))
