@@ -1,0 +1,1 @@
+"""When no tool fits: plan, retrieve or write the tools, and solve."""
