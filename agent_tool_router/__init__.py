@@ -10,6 +10,7 @@ from agent_tool_router.errors import (
 )
 from agent_tool_router.matches import Match, Ranking
 from agent_tool_router.router import Router
+from agent_tool_router.selector import Selector
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 
@@ -21,6 +22,7 @@ __all__ = [
     "Ranking",
     "Router",
     "RouterError",
+    "Selector",
     "Tool",
     "ToolError",
     "Trace",

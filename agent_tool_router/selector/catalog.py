@@ -1,0 +1,149 @@
+"""A request's tools, read once. A tool is known by its place in the caller's list."""
+
+import dataclasses
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from agent_tool_router.matches import Ranking
+from agent_tool_router.router import Router
+from agent_tool_router.selector.entries import flag, read_entry, snapshot, state
+from agent_tool_router.selector.search_tool import is_search_tool
+from agent_tool_router.tokens import estimate_tokens
+from agent_tool_router.tools import Tool
+
+_REMEMBERED_CATALOGS, _REMEMBERED_STEPS = 32, 2048
+Value = TypeVar("Value")
+
+
+class Memo(Generic[Value]):
+    """The values that were used last, by a digest of the conversation that led to them."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[bytes, Value] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: bytes) -> Value | None:
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+            return self._values.get(key)
+
+    def put(self, key: bytes, value: Value) -> None:
+        with self._lock:
+            self._values[key] = value
+            if len(self._values) > _REMEMBERED_STEPS:
+                self._values.popitem(last=False)
+
+
+class Catalog:
+    def __init__(self, entries: Sequence[Any], always: Iterable[str], base: Router | None) -> None:
+        read = {place: read_entry(entry) for place, entry in enumerate(entries)}
+        self.search = tuple(place for place, tool in read.items() if tool and is_search_tool(tool))
+        self.tools = {p: tool for p, tool in read.items() if tool and p not in self.search}
+        self._exact: dict[str, list[int]] = defaultdict(list)
+        self._bare: dict[str, list[int]] = defaultdict(list)
+        for place, tool in read.items():
+            if tool:
+                self._exact[tool.name].append(place)
+                self._bare[tool.bare_name].append(place)
+        self.deferred = [place for place in read if flag(entries[place], "defer_loading")]
+        self.cache_mark = [place for place in read if flag(entries[place], "cache_control")][-1:]
+        """The last tool with `cache_control`. Without it, the provider would cache no tool."""
+        pinned = {*self.places(always), *self.deferred, *self.cache_mark}
+        self.pinned = tuple(p for p in read if p in pinned or p not in self.tools)
+        """What is offered at every step."""
+        self.tokens = {p: estimate_tokens(t) for p, t in self.tools.items() if p not in pinned}
+        """The cost of each tool that has to earn its place."""
+        self.total_tokens = sum(self.tokens.values())
+        self.offers: Memo[Any] = Memo()
+        self.choices: Memo[list[int] | bool] = Memo()
+        self._base = base
+        self._router: Router | None = None
+        self._building = threading.Lock()
+
+    def same_as(self, other: "Catalog") -> bool:
+        return all(
+            getattr(self, part) == getattr(other, part)
+            for part in ("tools", "pinned", "search", "deferred", "cache_mark")
+        )
+
+    def places(self, names: Iterable[str]) -> list[int]:
+        """The tools of these names. A bare name counts if only one tool has it."""
+        places = []
+        for name in names:
+            bare = self._bare.get(name, ())
+            places += self._exact.get(name) or (bare if len(bare) == 1 else ())
+        return places
+
+    def rank(
+        self, query: str, count: int, history: Sequence[str] = (), context: Sequence[str] = ()
+    ) -> tuple[list[int], Ranking]:
+        """The places of the best tools, and their matches."""
+        router = self._ready_router()
+        called = [self._names[place] for place in self.places(history) if place in self._names]
+        ranking = router.rank(query, count, called, context=context)
+        return [self._numbers[match.name] for match in ranking], ranking
+
+    def _ready_router(self) -> Router:
+        """Built on first use: a catalog that passes whole never loads the model."""
+        with self._building:
+            if self._router is None:
+                tools = _as_routed(self.tools, self._base)
+                self._names = {place: tool.name for place, tool in tools.items()}
+                self._numbers = {name: place for place, name in self._names.items()}
+                self._router = _router_of(tools.values(), self._base)
+            return self._router
+
+
+def _as_routed(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:
+    """Each tool under a name of its own: the one by which `base` has learned about it, if any."""
+    taken = {tool.name for tool in tools.values()}
+    routed: dict[int, Tool] = {}
+    used: set[str] = set()
+    for place, tool in tools.items():
+        known = base.find(tool.name) if base else None
+        if known and (known.name == tool.name or known.name not in taken):
+            tool = dataclasses.replace(
+                tool,
+                name=known.name,
+                server=tool.server or known.server,
+                metadata={**known.metadata, **tool.metadata},
+            )
+        while tool.name in used:
+            tool = dataclasses.replace(tool, name=f"{tool.name}.{place}")
+        used.add(tool.name)
+        routed[place] = tool
+    return routed
+
+
+def _router_of(tools: Collection[Tool], base: Router | None) -> Router:
+    if base is None:
+        return Router.from_tools(tools)
+    names = {tool.name for tool in tools}
+    return base.with_tools(tools, [tool for tool in base.tools if tool.name not in names])
+
+
+class Catalogs:
+    """The catalogs that were used last, found again by what their entries hold now."""
+
+    def __init__(self, always: tuple[str, ...], base: Router | None) -> None:
+        self._always, self._base = always, base
+        self._recent: tuple[tuple[list[Any], Catalog], ...] = ()
+        self._lock = threading.Lock()
+
+    def of(self, entries: Sequence[Any]) -> Catalog:
+        states = list(map(state, entries))
+        found = next((pair for pair in self._recent if pair[0] == states), None)
+        remembered, catalog = found or (
+            snapshot(states),
+            Catalog(entries, self._always, self._base),
+        )
+        with self._lock:
+            if not found:
+                # Functions and classes that are made anew for each request differ, yet read alike.
+                catalog = next((old for _, old in self._recent if old.same_as(catalog)), catalog)
+            others = (pair for pair in self._recent if pair[1] is not catalog)
+            self._recent = ((remembered, catalog), *others)[:_REMEMBERED_CATALOGS]
+        return catalog

@@ -1,0 +1,123 @@
+"""The search in the providers' own forms, where a found tool leaves the prompt cache whole.
+
+The tools that are loaded from the start are those that the first message needs, so the list stays
+the same all through a conversation. The model searches for any other.
+"""
+
+import asyncio
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agent_tool_router.arguments import check_list
+from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations.content import fields
+from agent_tool_router.errors import InputError, TraceError
+from agent_tool_router.selector.entries import snapshot
+from agent_tool_router.selector.search_tool import (
+    NOTHING_FOUND,
+    SEARCH_TOOL,
+    SearchCall,
+    name_of,
+    search_definition,
+)
+from agent_tool_router.selector.selector import FAILED_OPEN, Selector
+
+Definition = Mapping[str, Any]
+_log = logging.getLogger(__name__)
+
+
+class _NativeSearch(ABC):
+    _call_type: str
+
+    def __init__(self, tools: Iterable[Definition], selector: Selector | None = None) -> None:
+        self._tools = list(check_list(tools, "tools"))
+        for place, tool in enumerate(self._tools):
+            if not isinstance(tool, Mapping):
+                raise InputError(f"tools[{place}] must be a dict, got {type(tool).__name__}")
+        self._selector = selector or Selector()
+
+    def tools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
+        """The request's `tools`."""
+        try:
+            conversation = read_conversation(messages)
+        except TraceError as error:
+            _log.warning(FAILED_OPEN, error)
+            return list(self._tools)
+        first = next((turn.query for turn in conversation.turns if turn.query), "")
+        loaded = self._selector.select(first, self._tools, tool_choice)
+        if len(loaded) == len(self._tools) and not any(t.get("defer_loading") for t in loaded):
+            return loaded
+        return self._declared(loaded)
+
+    def answer(self, call: Any) -> dict[str, Any] | None:
+        """The result for a block or an item of the model's output; None if it is not a search."""
+        search = SearchCall.of(call)
+        if search is None or search.kind != self._call_type:
+            return None
+        return self._result(search, self._selector.search(search.query, self._tools))
+
+    async def atools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
+        """`tools`, in a worker thread."""
+        return await asyncio.to_thread(self.tools, messages, tool_choice)
+
+    async def aanswer(self, call: Any) -> dict[str, Any] | None:
+        """`answer`, in a worker thread."""
+        return await asyncio.to_thread(self.answer, call)
+
+    @abstractmethod
+    def _declared(self, loaded: list[Definition]) -> list[Definition]: ...
+
+    @abstractmethod
+    def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]: ...
+
+
+class AnthropicToolSearch(_NativeSearch):
+    """Declares every tool, most with `defer_loading`, and answers with `tool_reference` blocks."""
+
+    _call_type = "tool_use"
+
+    def __init__(self, tools: Iterable[Definition], selector: Selector | None = None) -> None:
+        super().__init__(tools, selector)
+        if SEARCH_TOOL.name in map(name_of, self._tools):
+            raise InputError(f"tools: the name {SEARCH_TOOL.name!r} is needed for the search tool")
+
+    def _declared(self, loaded: list[Definition]) -> list[Definition]:
+        chosen = set(map(id, loaded))
+        # A deferred tool cannot carry `cache_control`.
+        deferred = [
+            {key: value for key, value in tool.items() if key != "cache_control"}
+            | {"defer_loading": True}
+            for tool in self._tools
+            if id(tool) not in chosen
+        ]
+        return [search_definition("input_schema"), *loaded, *deferred]
+
+    def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]:
+        references = [{"type": "tool_reference", "tool_name": name_of(tool)} for tool in found]
+        return search.answered(references or NOTHING_FOUND)
+
+
+class OpenAIToolSearch(_NativeSearch):
+    """Declares a client-side `tool_search` of the Responses API, and answers with definitions."""
+
+    _call_type = "tool_search_call"
+
+    def _declared(self, loaded: list[Definition]) -> list[Definition]:
+        search = {
+            "type": "tool_search",
+            "execution": "client",
+            "description": SEARCH_TOOL.description,
+            "parameters": snapshot(SEARCH_TOOL.parameters),
+        }
+        return [*(tool for tool in loaded if fields(tool)("type") != "tool_search"), search]
+
+    def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]:
+        return {
+            "type": "tool_search_output",
+            "execution": "client",
+            "call_id": search.id,
+            "status": "completed",
+            "tools": [{**tool, "defer_loading": True} for tool in found],
+        }

@@ -1,0 +1,112 @@
+"""Which tools are on offer, and when that is worth changing.
+
+Scores are chances that a tool is needed, so the thresholds are chances too.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+OFFER_SCORE = 0.003
+"""A tool that is at least this likely is offered, if there is room."""
+
+FEWEST_TOOLS = 3
+"""Offered however sure the router is."""
+
+SURE_CONFIDENCE = 0.5
+"""Under this chance that any tool fits, the router is unsure and all the room is used."""
+
+TURN_GAIN, STEP_GAIN = 0.03, 0.12
+"""A change costs the prompt cache. At a new message, and at a later step, it has to raise the
+chance that the needed tool is on offer by this much."""
+
+TURN_FADE, STEP_FADE = 0.3, 0.7
+"""The share of its claim to a place that a tool keeps, from one message or step to the next."""
+
+_LETTER = re.compile(r"[^\W\d_]")
+_LAST_LATIN_LETTER = "\u024f"
+_SAMPLE_CHARS = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_tools: int
+    token_budget: int | None
+
+    def hold(self, count: int, tokens: int) -> bool:
+        return count <= self.max_tools and (
+            self.token_budget is None or tokens <= self.token_budget
+        )
+
+    def pack(self, places: Iterable[int], tokens: Mapping[int, int]) -> list[int]:
+        """The first that fit. One that is too large does not shut out those behind it."""
+        packed: list[int] = []
+        spent = 0
+        for place in dict.fromkeys(places):
+            if self.hold(len(packed) + 1, spent + tokens[place]):
+                packed.append(place)
+                spent += tokens[place]
+        return packed
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What the router says at one step."""
+
+    scores: Mapping[int, float]
+    """Best first."""
+    confidence: float
+    query: str
+    new_turn: bool
+
+    @property
+    def foreign(self) -> bool:
+        """Whether most of the request is in a script that the encoder has hardly seen."""
+        if self.query.isascii():
+            return False
+        letters = _LETTER.findall(self.query[:_SAMPLE_CHARS])
+        return 2 * sum(letter > _LAST_LATIN_LETTER for letter in letters) > len(letters)
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    order: tuple[int, ...] = ()
+    picks: Mapping[int, float] = field(default_factory=dict)
+    """The tools that count against the limits, each with its claim. The others stay for good."""
+
+    @property
+    def kept(self) -> set[int]:
+        return set(self.order) - self.picks.keys()
+
+    def keeping(self, places: Iterable[int]) -> "Offer":
+        """With these tools on top of the limits. New ones go last, behind what is cached."""
+        places = dict.fromkeys(places)
+        picks = {place: claim for place, claim in self.picks.items() if place not in places}
+        return Offer(tuple(dict.fromkeys((*self.order, *places))), picks)
+
+    def revised(
+        self, evidence: Evidence, limits: Limits, tokens: Mapping[int, int], opening: bool
+    ) -> "Offer":
+        """The offer for the next step: the same list, unless another is clearly better."""
+        kept, foreign = self.kept, evidence.foreign
+        scores = {place: score for place, score in evidence.scores.items() if place not in kept}
+        fade = TURN_FADE if evidence.new_turn else STEP_FADE
+        # An earlier request may still be open: "book a table", "For how many?", "four".
+        claims = dict(scores)
+        for place, claim in self.picks.items():
+            claims[place] = max(claim * fade, scores.get(place, 0))
+        unsure = foreign or evidence.confidence < SURE_CONFIDENCE
+        by_claim = sorted(claims, key=claims.__getitem__, reverse=True)
+        worthy = {p for p in by_claim if unsure or p in self.picks or claims[p] >= OFFER_SCORE}
+        packed = limits.pack(sorted(by_claim, key=lambda place: place not in worthy), tokens)
+        picks = [p for rank, p in enumerate(packed) if p in worthy or rank < FEWEST_TOOLS]
+
+        gain = sum(scores.get(p, 0) for p in picks) - sum(scores.get(p, 0) for p in self.picks)
+        least = STEP_GAIN if not evidence.new_turn else 0 if foreign else TURN_GAIN
+        entering = [place for place in picks if place not in self.picks]
+        if not entering or (gain < least and not opening):
+            return replace(self, picks={place: claims[place] for place in self.picks})
+        staying = [place for place in self.order if place in kept or place in picks]
+        new_topic = opening or (evidence.new_turn and next(iter(evidence.scores)) in entering)
+        order = (*entering, *staying) if new_topic else (*staying, *entering)
+        return Offer(order, {place: claims[place] for place in picks})

@@ -1,0 +1,123 @@
+"""The tool with which a model asks for one that was left out."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_tool_router.arguments import check_list
+from agent_tool_router.conversations import Call
+from agent_tool_router.conversations.content import fields
+from agent_tool_router.errors import InputError
+from agent_tool_router.selector.entries import read_entry, snapshot
+from agent_tool_router.tools import Tool
+
+SEARCH_TOOL = Tool(
+    "find_tools",
+    "Only some of the tools are listed. If none of them fits, say what you need to do, "
+    "and the tools for it become available.",
+    {
+        "type": "object",
+        "properties": {"query": {"type": "string", "description": "What the tool should do."}},
+        "required": ["query"],
+        "additionalProperties": False,
+    },
+)
+SEARCH_RESULTS = 5
+NOTHING_FOUND = "No tool was found. Pass a query that says what you need to do."
+_FOUND = "These tools can now be called: "
+_NAMES = re.compile(re.escape(_FOUND) + r"(\[.*\])")
+
+
+def is_search_tool(tool: Tool) -> bool:
+    """A tool of the caller's may have the same name."""
+    return tool.name == SEARCH_TOOL.name and tool.description.startswith(SEARCH_TOOL.description)
+
+
+def search_definition(dialect: str) -> dict[str, Any]:
+    named = {"name": SEARCH_TOOL.name, "description": SEARCH_TOOL.description}
+    schema = snapshot(SEARCH_TOOL.parameters)
+    if dialect == "chat":
+        return {"type": "function", "function": named | {"parameters": schema}}
+    if dialect == "responses":
+        return {"type": "function", **named, "parameters": schema}
+    return named | {dialect: schema}
+
+
+def with_search_tool(tools: Iterable[Any]) -> list[Any]:
+    """These tool dicts and the search tool, in their dialect. A taken name is left as it is."""
+    entries = list(check_list(tools, "tools"))
+    if not entries or any(name_of(entry) == SEARCH_TOOL.name for entry in entries):
+        return entries
+    return [*entries, search_definition(next(filter(None, map(_dialect, entries)), "chat"))]
+
+
+def name_of(entry: Any) -> Any:
+    if type(entry) is dict and (name := fields(entry.get("function", entry))("name")):
+        return name
+    return getattr(entry, "name", None) or getattr(read_entry(entry), "name", None)
+
+
+def _dialect(entry: Any) -> str | None:
+    """For Anthropic's tools and plainer ones, the key of the schema."""
+    if not isinstance(entry, Mapping):
+        return None
+    if "function" in entry or "custom" in entry:
+        return "chat"
+    if entry.get("type") == "function":
+        return "responses"
+    keys = ("input_schema", "inputSchema", *(() if "type" in entry else ("parameters",)))
+    return next((key for key in keys if key in entry), None)
+
+
+def result_text(names: Sequence[str]) -> str:
+    """Names are enough, since the definitions come with the next step."""
+    return _FOUND + json.dumps(list(names), ensure_ascii=False) if names else NOTHING_FOUND
+
+
+def found_names(result: str | None) -> list[str]:
+    """The names in a `result_text`."""
+    listed = _NAMES.search(result or "")
+    try:
+        return [str(name) for name in json.loads(listed[1])] if listed else []
+    except (ValueError, RecursionError):
+        return []
+
+
+def query_of(arguments: Any) -> str:
+    """The query in a call's arguments; empty if the model wrote none."""
+    query = Call(SEARCH_TOOL.name, raw_arguments=arguments).arguments.get("query")
+    return query if isinstance(query, str) else ""
+
+
+@dataclass(frozen=True, slots=True)
+class SearchCall:
+    """A call of the search tool, read from a dict or an SDK's object."""
+
+    kind: str
+    id: Any
+    query: str
+
+    @classmethod
+    def of(cls, call: Any) -> "SearchCall | None":
+        field = fields(call)
+        named = fields(field("function")) if field("function") else field
+        kind = field("type") or "function"
+        if kind == "tool_search_call":
+            if field("execution") == "server":
+                return None
+        elif named("name") != SEARCH_TOOL.name:
+            return None
+        query = query_of(named("arguments") or named("input") or named("args"))
+        return cls(kind, field("call_id") or field("id"), query)
+
+    def answered(self, content: Any) -> dict[str, Any]:
+        """A Chat message, a Responses item or an Anthropic block, as the call was."""
+        if self.kind == "tool_use":
+            return {"type": "tool_result", "tool_use_id": self.id, "content": content}
+        if self.kind == "function_call":
+            return {"type": "function_call_output", "call_id": self.id, "output": content}
+        if self.kind == "tool_search_call":
+            raise InputError("answer a tool_search_call with OpenAIToolSearch")
+        return {"role": "tool", "tool_call_id": self.id, "content": content}

@@ -1,0 +1,217 @@
+"""The `Selector`."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from agent_tool_router.arguments import check_count, check_list, check_text
+from agent_tool_router.errors import InputError
+from agent_tool_router.llm import LLM
+from agent_tool_router.router import Router
+from agent_tool_router.selector import rules
+from agent_tool_router.selector.catalog import Catalog, Catalogs
+from agent_tool_router.selector.llm_filter import LLMFilter
+from agent_tool_router.selector.replay import clipped
+from agent_tool_router.selector.search_tool import (
+    SEARCH_RESULTS,
+    SEARCH_TOOL,
+    SearchCall,
+    is_search_tool,
+    name_of,
+    result_text,
+)
+from agent_tool_router.selector.selection import Selection
+from agent_tool_router.selector.strategy import Strategy, achoose, choose
+from agent_tool_router.tool_dialects import read_tool
+
+Entry = TypeVar("Entry")
+Key = Callable[[Any], Any] | None
+"""Gives a framework's tool in a form that a router reads, or None if it is always to be kept."""
+
+FAILED_OPEN = "tool selection failed, so all tools are offered: %r"
+_log = logging.getLogger(__name__)
+
+
+class Selector:
+    """Picks the tools to offer at each step of an agent. Threads and conversations can share one.
+
+    `router` lends what it has learned; only the tools of each request are ranked. `max_tools` and
+    `token_budget` limit the picks. Tools in `always`, and those that are forced, called, found or
+    built in, come on top. An `llm` or a `strategy` chooses from the best few, once a turn.
+    """
+
+    def __init__(
+        self,
+        router: Router | None = None,
+        *,
+        max_tools: int = 10,
+        token_budget: int | None = None,
+        always: Iterable[Any] = (),
+        llm: LLM | None = None,
+        strategy: Strategy | None = None,
+    ) -> None:
+        if router is not None and not isinstance(router, Router):
+            raise InputError(f"router must be a Router or None, got {type(router).__name__}")
+        if strategy is not None and (llm is not None or not callable(strategy)):
+            raise InputError("strategy must be a function, and cannot be given together with llm")
+        self._limits = rules.Limits(
+            check_count(max_tools, "max_tools", least=1),
+            None if token_budget is None else check_count(token_budget, "token_budget", least=1),
+        )
+        names = (
+            a if isinstance(a, str) else read_tool(a).name for a in check_list(always, "always")
+        )
+        self._catalogs = Catalogs(tuple(names), router)
+        self._choose: Callable[..., Any] | None = None
+        self._achoose: Callable[..., Any] | None = None
+        if llm is not None:
+            llm_filter = LLMFilter(llm)
+            self._choose, self._achoose = llm_filter.choose, llm_filter.achoose
+        elif strategy is not None:
+            self._choose = functools.partial(choose, strategy)
+            self._achoose = functools.partial(achoose, strategy)
+
+    @property
+    def max_tools(self) -> int:
+        return self._limits.max_tools
+
+    @property
+    def token_budget(self) -> int | None:
+        return self._limits.token_budget
+
+    def __repr__(self) -> str:
+        return f"Selector(max_tools={self.max_tools}, token_budget={self.token_budget})"
+
+    def __deepcopy__(self, memo: Any) -> "Selector":
+        """Frameworks copy their agents and models. A selector never changes, so it is shared."""
+        return self
+
+    def select(
+        self,
+        messages: Any,
+        tools: Iterable[Entry] | None,
+        tool_choice: Any = None,
+        *,
+        key: Key = None,
+    ) -> list[Entry]:
+        """The caller's own tool objects that this step needs; all of them if routing fails."""
+        entries = _listed(tools)
+        with _failing_open():
+            selection = self._selection(messages, entries, tool_choice, key)
+            if self._choose and (shortlist := selection.shortlist()):
+                with _falling_back(selection):
+                    selection.settle(self._choose(shortlist))
+            return [entries[place] for place in selection.places()]
+        return entries
+
+    async def aselect(
+        self,
+        messages: Any,
+        tools: Iterable[Entry] | None,
+        tool_choice: Any = None,
+        *,
+        key: Key = None,
+    ) -> list[Entry]:
+        """`select`, with the routing in a worker thread."""
+        entries = _listed(tools)
+        if self._achoose is None:
+            return await asyncio.to_thread(self.select, messages, entries, tool_choice, key=key)
+        with _failing_open():
+            selection = await asyncio.to_thread(
+                self._selection, messages, entries, tool_choice, key
+            )
+            if shortlist := await asyncio.to_thread(selection.shortlist):
+                with _falling_back(selection):
+                    selection.settle(await self._achoose(shortlist))
+            return [entries[place] for place in await asyncio.to_thread(selection.places)]
+        return entries
+
+    def search(
+        self, query: str, tools: Iterable[Entry] | None, k: int = SEARCH_RESULTS, *, key: Key = None
+    ) -> list[Entry]:
+        """Up to `k` of the caller's tools for a query, best first. For a framework's own search."""
+        entries = _listed(tools)
+        places, _ = self._search(query, entries, check_count(k, "k"), key)
+        return [entries[place] for place in places]
+
+    def answer_search(self, query: Any, tools: Iterable[Any] | None, *, key: Key = None) -> str:
+        """The search tool's result. Once it is in the messages, `select` offers what it names."""
+        entries = _listed(tools)
+        try:
+            places, catalog = self._search(
+                query if isinstance(query, str) else "", entries, SEARCH_RESULTS, key
+            )
+        except Exception as error:  # Selection fails alike, so the model has every tool.
+            _log.warning("the tool search failed: %r", error)
+            return result_text([])
+        return result_text([catalog.tools[place].name for place in places])
+
+    def answer(self, call: Any, tools: Iterable[Any] | None) -> dict[str, Any] | None:
+        """The result for a call of the search tool, in its dialect; None for another call."""
+        entries, search = _listed(tools), SearchCall.of(call)
+        namesakes = (entry for entry in entries if name_of(entry) == SEARCH_TOOL.name)
+        if search is None or not all(is_search_tool(read_tool(entry)) for entry in namesakes):
+            return None
+        return search.answered(self.answer_search(search.query, entries))
+
+    async def asearch(
+        self, query: str, tools: Iterable[Entry] | None, k: int = SEARCH_RESULTS, *, key: Key = None
+    ) -> list[Entry]:
+        """`search`, in a worker thread."""
+        return await asyncio.to_thread(self.search, query, _listed(tools), k, key=key)
+
+    async def aanswer_search(
+        self, query: Any, tools: Iterable[Any] | None, *, key: Key = None
+    ) -> str:
+        """`answer_search`, in a worker thread."""
+        return await asyncio.to_thread(self.answer_search, query, tools, key=key)
+
+    async def aanswer(self, call: Any, tools: Iterable[Any] | None) -> dict[str, Any] | None:
+        """`answer`, in a worker thread."""
+        return await asyncio.to_thread(self.answer, call, tools)
+
+    def _catalog(self, entries: list[Any], key: Key) -> Catalog:
+        return self._catalogs.of(entries if key is None else list(map(key, entries)))
+
+    def _selection(
+        self, messages: Any, entries: list[Any], tool_choice: Any, key: Key
+    ) -> Selection:
+        return Selection(messages, self._catalog(entries, key), self._limits, tool_choice)
+
+    def _search(
+        self, query: str, entries: list[Any], k: int, key: Key
+    ) -> tuple[list[int], Catalog]:
+        catalog = self._catalog(entries, key)
+        query = check_text(clipped(query) if isinstance(query, str) else query, "query")
+        if not query or not catalog.tools:
+            return [], catalog
+        places, ranking = catalog.rank(query, k)
+        likely = sum(match.score >= rules.OFFER_SCORE for match in ranking)
+        unsure = ranking.confidence < rules.SURE_CONFIDENCE
+        return places if unsure else places[: max(likely, rules.FEWEST_TOOLS)], catalog
+
+
+def _listed(tools: Iterable[Entry] | None) -> list[Entry]:
+    """The list, or the one inside an MCP listing."""
+    tools = getattr(tools, "tools", tools)
+    return [] if tools is None else list(check_list(tools, "tools"))
+
+
+@contextlib.contextmanager
+def _failing_open() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _log.warning(FAILED_OPEN, error)
+
+
+@contextlib.contextmanager
+def _falling_back(selection: Selection) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _log.warning("the tool filter failed, so the local ranking is used: %r", error)
+        selection.settle(None)

@@ -1,0 +1,51 @@
+"""Let something other than the scores choose from the shortlist."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from agent_tool_router.arguments import check_texts
+from agent_tool_router.matches import Match
+
+
+@dataclass(frozen=True, slots=True)
+class Shortlist:
+    """The user's last message, what came before it, and the best tools for it, best first."""
+
+    query: str
+    context: tuple[str, ...]
+    history: tuple[str, ...]
+    matches: tuple[Match, ...]
+    max_tools: int
+
+
+Names = Iterable[str] | None
+Strategy = Callable[[Shortlist], Names | Awaitable[Names]]
+"""Returns the names to offer, best first, or None to leave it to the local ranking."""
+
+
+def choose(strategy: Strategy, shortlist: Shortlist) -> list[str] | None:
+    names = strategy(shortlist)
+    if inspect.isawaitable(names):
+        # In a thread of its own, since this one may be running a loop, as in a notebook.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, _awaited(names)).result()
+    return _checked(names)
+
+
+async def achoose(strategy: Strategy, shortlist: Shortlist) -> list[str] | None:
+    names = await asyncio.to_thread(strategy, shortlist)
+    return await _awaited(names) if inspect.isawaitable(names) else _checked(names)
+
+
+async def _awaited(names: Awaitable[Names]) -> list[str] | None:
+    return _checked(await names)
+
+
+def _checked(names: Any) -> list[str] | None:
+    if names is None:
+        return None
+    return check_texts(sorted(names) if isinstance(names, set) else names, "a strategy's answer")
