@@ -6,6 +6,7 @@ from agent_tool_router.conversations.content import result_text
 from agent_tool_router.conversations.conversation import Call, Turn
 from agent_tool_router.conversations.failures import is_error_text
 from agent_tool_router.errors import TraceError
+from agent_tool_router.limits import MAX_TEXT_CHARS
 
 
 class Builder:
@@ -20,8 +21,14 @@ class Builder:
     def user(self, text: str) -> None:
         # A message without text, such as a picture alone, leaves the request as it was.
         if text and not text.isspace():
-            self.turns.append(Turn(text))
+            self.turns.append(Turn(_within_limit(text)))
             self._group = None
+
+    def assistant(self) -> None:
+        """Begin a message of the assistant's, which is a reply unless a call follows."""
+        self.end_group()
+        if self.turns:
+            self.turns[-1].replied = True
 
     def end_group(self) -> None:
         self._group = None
@@ -40,6 +47,7 @@ class Builder:
                 self.turns.append(Turn(""))
             self._group = []
             self.turns[-1].groups.append(self._group)
+            self.turns[-1].replied = False
         self._group.append(call)
         if call.id is not None:
             self._pending[call.id] = self._in_message[call.id] = call
@@ -68,6 +76,12 @@ class Builder:
 
     def _last_group(self) -> list[Call]:
         return self.turns[-1].groups[-1] if self.turns and self.turns[-1].groups else []
+
+
+def _within_limit(text: str) -> str:
+    """A request stands before or after a pasted document, so the middle is what goes."""
+    half = MAX_TEXT_CHARS // 2
+    return text if len(text) <= MAX_TEXT_CHARS else f"{text[: half - 1]}\n{text[-half:]}"
 
 
 def finish(call: Call, content: Any, failed: Any = False) -> None:

@@ -47,6 +47,8 @@ class Turn:
 
     query: str
     groups: list[list[Call]] = field(default_factory=list)
+    replied: bool = False
+    """Whether the assistant's last message in this turn made no call."""
 
     @property
     def calls(self) -> list[Call]:

@@ -9,6 +9,6 @@ PART_TYPES = frozenset({"tool_call", "tool_call_response"})
 
 def read_part(kind: str, part: Fields, builder: Builder) -> None:
     if kind == "tool_call":
-        builder.call(part("name"), part("id"), arguments_of(part))
+        builder.call(part("name"), part("id"), arguments_of(part), built_in=bool(part("builtin")))
     else:
         builder.result(part("id"), part("response") or part("result"), name=part("name"))

@@ -57,7 +57,7 @@ def _read_message(value: Any, builder: Builder) -> None:
     if role in ("user", "human"):
         builder.user(_read_content(message, builder))
     elif role in ("assistant", "ai"):
-        builder.end_group()
+        builder.assistant()
         _read_content(message, builder)
         openai_chat.read_calls(message, builder)
         langchain.read_other_calls(message, builder)

@@ -1,0 +1,62 @@
+"""The tools that rows declare."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from agent_tool_router.conversations.content import fields
+from agent_tool_router.logs.values import decoded, decoded_list, looks_like_json
+from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tools import Tool
+
+
+def add_declared(known: dict[str, Tool], entries: Iterable[Any]) -> None:
+    """A name keeps the first definition that has a description. A bad entry adds nothing."""
+    new: dict[str, Tool] = {}
+    for entry in own_tools(entries):
+        name = name_of(entry)
+        seen = (known.get(name) or new.get(name)) if isinstance(name, str) else None
+        if seen is None or not seen.description:
+            tool = _read(entry)
+            if seen is None or tool.description:
+                new[tool.name] = tool
+    known.update(new)
+
+
+def own_tools(entries: Iterable[Any]) -> Iterator[Any]:
+    """Without the provider's built-in tools, and without bare names, which define nothing."""
+    for entry in entries:
+        entry = decoded(entry, "a tool") if looks_like_json(entry) else entry
+        kind = fields(entry)("type")
+        if kind == "namespace":
+            yield from own_tools(decoded_list(fields(entry)("tools"), "tools"))
+        elif kind in (None, "function", "custom") and not isinstance(entry, str):
+            yield entry
+
+
+def name_of(entry: Any) -> Any:
+    field = fields(entry)
+    return field("name") or fields(field("function") or field("custom"))("name")
+
+
+def _read(entry: Any) -> Tool:
+    if isinstance(entry, dict):
+        entry = entry.get("function") if isinstance(entry.get("function"), dict) else entry
+        if isinstance(schema := entry.get("parameters"), str):
+            entry = entry | {"parameters": decoded(schema or None, "a tool's 'parameters'")}
+    tool = read_tool(entry)
+    schema = _standard(tool.parameters)
+    if schema and "properties" not in schema and all(isinstance(v, dict) for v in schema.values()):
+        schema = {"type": "object", "properties": schema}  # xLAM lists the properties bare.
+    return dataclasses.replace(tool, parameters=schema)
+
+
+def _standard(schema: Any) -> Any:
+    """Arrow gives each schema the keys of all others, as None. ToolACE calls an object a dict."""
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: "object" if (key, value) == ("type", "dict") else _standard(value)
+        for key, value in schema.items()
+        if value is not None
+    }

@@ -1,0 +1,131 @@
+"""The `Log` type."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from agent_tool_router.errors import ToolError, TraceError
+from agent_tool_router.files import OnError, stop
+from agent_tool_router.logs import layouts
+from agent_tool_router.logs.declared import add_declared
+from agent_tool_router.logs.layouts import Run
+from agent_tool_router.logs.message_rows import MessageRows, is_message
+from agent_tool_router.logs.runs import Runs
+from agent_tool_router.logs.scratch import Scratch
+from agent_tool_router.logs.sources import source_rows
+from agent_tool_router.logs.span_runs import Spans
+from agent_tool_router.logs.spans import is_export, is_span, spans_of_export
+from agent_tool_router.logs.tables import checked_trace, read_table_row
+from agent_tool_router.tools import Tool
+from agent_tool_router.traces import Trace
+
+_ROWS_A_REPORT = 500
+_TRACE_KEYS = frozenset({"query", "calls", "context", "history", "task"})
+
+
+class Log:
+    """The traces of a source, streamed. `tools` fills with those that its rows declare.
+
+    `source` is a file, a folder, `hf://org/name`, a data set, rows, or a list of these. A bad row
+    raises `TraceError`; with `on_error`, that is called with the error and reading goes on.
+    `on_progress` is called now and then with the number of rows read.
+
+    A row that is a trace comes at once. Conversations and spans come after the last row, since any
+    row may continue them.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        on_error: OnError | None = None,
+        on_progress: Callable[[int], object] | None = None,
+    ) -> None:
+        self._source = source
+        self._on_error = on_error or stop
+        self.on_progress = on_progress
+        self.tools: dict[str, Tool] = {}
+
+    def __iter__(self) -> Iterator[Trace]:
+        with Scratch() as scratch:
+            reading = _Reading(scratch, self.tools, self._on_error)
+            for count, (place, row) in enumerate(source_rows(self._source, self._on_error), 1):
+                if self.on_progress and not count % _ROWS_A_REPORT:
+                    self.on_progress(count)
+                yield from reading.read(place, row)
+            yield from reading.finish()
+
+
+class _Reading:
+    """One pass over a source: sends each row to the reader of its layout."""
+
+    def __init__(self, scratch: Scratch, tools: dict[str, Tool], on_error: OnError) -> None:
+        self._tools, self._on_error = tools, on_error
+        self._runs = Runs(scratch)
+        self._spans, self._messages = Spans(scratch), MessageRows(scratch)
+
+    def read(self, place: str, row: Any) -> list[Trace]:
+        try:
+            traces, inner = self._read(place, row)
+        except (TraceError, ToolError, RecursionError) as error:
+            self._report(place, error)
+            return []
+        for part, item in inner:
+            traces += self.read(f"{place}: {part}", item)
+        return traces
+
+    def finish(self) -> Iterator[Trace]:
+        for place, read_runs in chain(self._messages.groups(), self._spans.groups()):
+            try:
+                for run in read_runs():
+                    self._add(run)
+            except (TraceError, ToolError, RecursionError) as error:
+                self._report(place, error)
+        return self._runs.traces()
+
+    def _read(self, place: str, row: Any) -> tuple[list[Trace], list[tuple[str, Any]]]:
+        """The traces that are ready, and the rows inside this one."""
+        if isinstance(row, Trace):
+            return [row], []
+        if type(row) is dict and type(row.get("calls")) is list and row.keys() <= _TRACE_KEYS:
+            return [checked_trace(row)], []
+        row = layouts.plain(row)
+        if not isinstance(row, dict):
+            return [], self._read_other(place, row)
+        if is_export(row):
+            return [], spans_of_export(row)
+        if is_span(row):
+            add_declared(self._tools, self._spans.add(place, row))
+        elif is_message(row):
+            self._messages.add(place, row)
+        elif run := layouts.read_run(row):
+            self._add(run)
+        elif inner := layouts.wrapped_rows(row):
+            return [], inner
+        else:
+            trace, declared = read_table_row(row)
+            add_declared(self._tools, declared)
+            return [trace], []
+        return [], []
+
+    def _read_other(self, place: str, row: Any) -> list[tuple[str, Any]]:
+        if isinstance(row, list):
+            if row and layouts.is_row(row[0]):
+                return [(f"item {number}", item) for number, item in enumerate(row, 1)]
+            self._add(layouts.run_of(row))
+        elif is_message(row):
+            self._messages.add(place, row)
+        else:
+            raise TraceError(f"expected an object or a list of messages, got {type(row).__name__}")
+        return []
+
+    def _add(self, run: Run) -> None:
+        turns = run.conversation.turns
+        if len(turns) == 1 and not turns[0].query and turns[0].answers:
+            raise TraceError("it has tool calls, but no text of the user's that asked for them")
+        add_declared(self._tools, run.declared)
+        self._runs.add(run.conversation, run.task)
+
+    def _report(self, place: str, error: Exception) -> None:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        self._on_error(TraceError(f"{place}: {cause}"))

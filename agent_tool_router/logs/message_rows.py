@@ -1,0 +1,63 @@
+"""Logs with one message a row."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from agent_tool_router.conversations.content import fields
+from agent_tool_router.logs.layouts import Run, run_of
+from agent_tool_router.logs.scratch import Scratch, Shelf
+from agent_tool_router.logs.values import decoded, task_of
+
+Groups = Iterator[tuple[str, Callable[[], list[Run]]]]
+"""The place where each group of rows begins, and what reads it."""
+
+_MESSAGE_TYPE = re.compile(
+    r"human|ai|system|tool|function|constructor|reasoning|item_reference|compaction"
+    r"|mcp_\w+|\w+_(?:call|output)"
+)
+_ROW_KEYS = ("query", "calls", "messages", "conversations", "request", "response")
+_POSITION = re.compile(r"(?::\d+(?: \(item \d+\))?|\[\d+\]|: item \d+)$")
+
+
+def is_message(row: Any) -> bool:
+    if isinstance(row, tuple):
+        return True
+    field = fields(row)
+    if any(map(field, _ROW_KEYS)) or isinstance(field("input"), list):
+        return False
+    kind = field("type")
+    return bool(
+        field("role")
+        or (field("from") and field("value") is not None)
+        or (isinstance(kind, str) and _MESSAGE_TYPE.fullmatch(kind))
+    )
+
+
+class MessageRows:
+    """Rows that share a conversation id are one conversation; without ids, a file is one."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._shelf = Shelf(scratch, "messages")
+        self._objects: dict[str, list[tuple[str, None, Any]]] = {}
+
+    def add(self, place: str, row: Any) -> None:
+        origin = _POSITION.sub("", place)
+        task = task_of(row) if isinstance(row, dict) else None
+        if isinstance(row, dict) and isinstance(calls := row.get("tool_calls"), str):
+            row = row | {"tool_calls": decoded(calls or None, "'tool_calls'")}
+        if task is None and place.endswith("]"):
+            # From the caller's own list, which may hold SDK objects that JSON would spoil.
+            self._objects.setdefault(origin, []).append((place, None, row))
+        else:
+            self._shelf.add(["task", task] if task else ["file", origin], (place, task, row))
+
+    def groups(self) -> Groups:
+        for rows in chain(self._objects.values(), self._shelf.groups()):
+            yield rows[0][0], partial(_read, rows)
+
+
+def _read(rows: list[Any]) -> list[Run]:
+    return [run_of([message for _, _, message in rows], task=rows[0][1])]

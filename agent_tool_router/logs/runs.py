@@ -1,0 +1,176 @@
+"""Learn each run once, however many rows hold a part of it.
+
+A logger at the model's door writes the whole message list at every step. Two rules undo that:
+
+- A conversation passes through states, each a hash of all that came before. A row that ends in a
+  state which a longer row passed through is a part of that row. One long row accounts for one
+  short row in each state, so runs that merely look alike still count.
+- A provider's call id names one call. It counts once, even where the history was trimmed or an
+  answer was generated again, and no row is the start of another.
+"""
+
+import hashlib
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from agent_tool_router.conversations import Call, Conversation, Turn
+from agent_tool_router.logs.scratch import Scratch
+from agent_tool_router.traces import Trace
+
+# Unlike "call_0" or "functions.search:0", which every conversation of some servers has.
+_RANDOM_ID = re.compile(r"[A-Za-z0-9]{12}")
+_STATE_BYTES = 12
+_TABLES = """
+CREATE TABLE runs (state, depth, has_ids, states, body);
+CREATE TABLE passed (state PRIMARY KEY, runs) WITHOUT ROWID;
+CREATE TABLE failed (call PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE learned (call PRIMARY KEY, task) WITHOUT ROWID;
+CREATE TABLE kept (run INTEGER PRIMARY KEY);
+"""
+
+
+class Runs:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._used = scratch, False
+
+    def add(self, conversation: Conversation, task: str | None) -> None:
+        if not any(not call.built_in for call in conversation.calls):
+            return
+        database = self._scratch.database
+        if not self._used:
+            database.executescript(_TABLES)
+            self._used = True
+        outline = _Outline(conversation, task)
+        body = json.dumps([task or _opening(conversation), outline.turns])
+        states = outline.states
+        record = states[-1], len(states), outline.has_ids, b"".join(states), body
+        database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", record)
+        database.executemany("INSERT OR IGNORE INTO failed VALUES (?)", outline.failed)
+
+    def traces(self) -> Iterator[Trace]:
+        if not self._used:
+            return
+        database = self._scratch.database
+        _keep_the_longest(database)
+        query = "SELECT body FROM kept CROSS JOIN runs ON runs.rowid = run ORDER BY run"
+        for (body,) in database.execute(query):
+            yield from _new_traces(database, *json.loads(body))
+
+
+class _Outline:
+    """A conversation without its arguments and results, and the states that it passed through."""
+
+    def __init__(self, conversation: Conversation, task: str | None) -> None:
+        self.states = [_digest(task)]
+        self.turns: list[tuple[str, list[Any]]] = []
+        self.failed: list[tuple[str]] = []
+        self.has_ids = False
+        for turn in conversation.turns:
+            self._advance("user", turn.query)
+            self.turns.append((turn.query, [self._group(turn, group) for group in turn.groups]))
+            if turn.replied or turn is not conversation.turns[-1]:
+                self._advance("reply")
+
+    def _advance(self, *event: Any) -> None:
+        self.states.append(_digest(self.states[-1], *event))
+
+    def _group(self, turn: Turn, group: list[Call]) -> list[tuple[str, str, bool, bool]]:
+        facts = [(call.name, call.id, _arguments(call)) for call in group]
+        self._advance("calls", facts)
+        before, outlined = self.states[-1], []
+        for call, fact in zip(group, facts, strict=True):
+            if call.result is not None:
+                self._advance("result")
+            if call.built_in:
+                continue
+            has_id = bool(call.id and call.name not in call.id and _RANDOM_ID.search(call.id))
+            self.has_ids |= has_id
+            named_by = (self.states[0], turn.query) if has_id else (before, call.result)
+            key = _digest(fact, *named_by).hex()
+            # One row may flag a failure that another, with the same call, does not.
+            if call.failed and (has_id or call.result is not None):
+                self.failed.append((key,))
+            outlined.append((call.name, key, has_id, call.failed))
+        return outlined
+
+
+def _arguments(call: Call) -> str:
+    try:
+        return json.dumps(call.arguments, sort_keys=True, default=str)
+    except (TypeError, ValueError):
+        return repr(call.arguments)
+
+
+def _digest(*parts: Any) -> bytes:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=_STATE_BYTES).digest()
+
+
+def _opening(conversation: Conversation) -> str:
+    """A task's name from the user's words up to the first call, which copies of it share."""
+    words: list[str] = []
+    for turn in conversation.turns:
+        words += turn.query.casefold().split()
+        if turn.query and turn.groups:
+            break
+    return _digest(words).hex()
+
+
+def _keep_the_longest(database: sqlite3.Connection) -> None:
+    ends = database.execute("SELECT state, rowid, has_ids FROM runs ORDER BY depth DESC, 1, 2")
+    for state, rows in groupby(ends, key=lambda row: row[0]):
+        parts = _one(database, "SELECT runs FROM passed WHERE state = ?", state) or 0
+        for position, (_, run, has_ids) in enumerate(rows):
+            if (parts or position) if has_ids else position < parts:
+                continue
+            database.execute("INSERT INTO kept VALUES (?)", (run,))
+            states = _one(database, "SELECT states FROM runs WHERE rowid = ?", run)
+            database.executemany(
+                "INSERT INTO passed VALUES (?, 1) "
+                "ON CONFLICT (state) DO UPDATE SET runs = runs + 1",
+                [(states[at : at + _STATE_BYTES],) for at in range(0, len(states), _STATE_BYTES)],
+            )
+
+
+def _one(database: sqlite3.Connection, query: str, key: Any) -> Any:
+    found = database.execute(query, (key,)).fetchone()
+    return found and found[0]
+
+
+def _new_traces(database: sqlite3.Connection, task: str, outline: list[Any]) -> Iterator[Trace]:
+    """The traces of a run, in which calls that an earlier row gave are only history."""
+    turns: list[Turn] = []
+    tasks_before: dict[str, str | None] = {}
+    for query, groups in outline:
+        turns.append(Turn(query))
+        for group in groups:
+            calls = []
+            for name, key, has_id, failed in group:
+                if failed or _one(database, "SELECT 1 FROM failed WHERE call = ?", key):
+                    continue
+                if has_id:
+                    tasks_before[key] = _one(
+                        database, "SELECT task FROM learned WHERE call = ?", key
+                    )
+                calls.append(Call(name, key))
+            turns[-1].groups += [calls] if calls else []
+    task = next((json.loads(before) for before in tasks_before.values() if before), task)
+    learned = [(key, json.dumps(task)) for key in tasks_before]
+    database.executemany("INSERT OR IGNORE INTO learned VALUES (?, ?)", learned)
+    answered = [turn for turn in turns if turn.query and turn.groups]
+    for turn, trace in zip(answered, Conversation(tuple(turns)).traces(task), strict=True):
+        known = [all(tasks_before.get(call.id or "") for call in group) for group in turn.groups]
+        yield from _without(trace, known)
+
+
+def _without(trace: Trace, known: list[bool]) -> Iterator[Trace]:
+    history = trace.history
+    for is_known, run in groupby(zip(known, trace.calls, strict=True), key=lambda pair: pair[0]):
+        calls = tuple(group for _, group in run)
+        if not is_known:
+            yield replace(trace, calls=calls, history=history)
+        history += tuple(name for group in calls for name in group)

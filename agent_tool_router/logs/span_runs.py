@@ -1,0 +1,123 @@
+"""Put the spans of each trace together into conversations."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+from agent_tool_router.conversations import Call, Conversation, read_conversation
+from agent_tool_router.errors import TraceError
+from agent_tool_router.logs.layouts import Run
+from agent_tool_router.logs.message_rows import Groups
+from agent_tool_router.logs.scratch import Scratch, Shelf
+from agent_tool_router.logs.spans import Span, read_span
+
+_Heard = list[tuple[Span, Conversation]]
+
+
+class Spans:
+    """Spans arrive in any order, and those of one trace may be in several files."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._shelf = Shelf(scratch, "spans")
+
+    def add(self, place: str, row: dict[str, Any]) -> list[Any]:
+        """Returns the tools that the span declares."""
+        if (found := read_span(place, row)) is None:
+            return []
+        trace_id, span, declared = found
+        read_conversation(span.messages)  # Now, so that a bad span is reported at its own line.
+        self._shelf.add(trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)])
+        return declared
+
+    def groups(self) -> Groups:
+        for values in self._shelf.groups():
+            # An exporter that tries again sends a span twice.
+            spans = {span.id: span for span in (Span(*value) for value in values)}
+            ordered = sorted(spans.values(), key=lambda span: span.start)
+            yield ordered[0].place, partial(_runs, ordered)
+
+
+def _runs(spans: list[Span]) -> list[Run]:
+    models = [span for span in spans if not span.tool and not span.is_agent]
+    # An agent's span repeats what the spans of its model say.
+    heard = _conversations(models) or _conversations([span for span in spans if span.is_agent])
+    unmatched = _mark_failures(heard, [span for span in spans if span.tool])
+    _attach(unmatched, heard, [span.start for span in models])
+    task = next((span.task for span in spans if span.task), None)
+    return [Run(conversation, task=span.task or task) for span, conversation in heard]
+
+
+def _conversations(spans: list[Span]) -> _Heard:
+    heard: _Heard = []
+    so_far: dict[str, list[Any]] = {}
+    for span in spans:
+        messages = span.messages
+        conversation = read_conversation(messages)
+        if messages and not conversation.query:
+            # The span holds only what is new since the last one.
+            messages = so_far.get(span.parent, []) + messages
+            conversation = read_conversation(messages)
+        if conversation.turns:
+            so_far[span.parent] = messages
+            if not heard or _outline(conversation) != _outline(heard[-1][1]):
+                heard.append((span, conversation))
+    return heard
+
+
+def _outline(conversation: Conversation) -> list[Any]:
+    """Equal for a request that was sent again, and for steps whose calls were not recorded."""
+    return [(turn.query, turn.groups) for turn in conversation.turns]
+
+
+def _mark_failures(heard: _Heard, executions: list[Span]) -> list[Span]:
+    """Flag the calls whose execution failed. Returns the executions that no message has."""
+    unmatched = []
+    taken: dict[tuple[Any, ...], int] = {}
+    turns = [turn for _, conversation in heard for turn in conversation.turns]
+    for span in executions:
+        # Ids may be missing or repeat, so the nth execution is of the nth such call.
+        before = [conversation for other, conversation in heard if other.start <= span.start]
+        query = before[-1].query if before else None
+        key = query, span.tool, span.call_id
+        nth = taken[key] = taken.get(key, -1) + 1
+        found = [_nth(turn.calls, span, nth) for turn in turns if turn.query == query]
+        calls = [call for call in found if call]
+        if not calls and span.call_id:
+            calls = [call for turn in turns for call in turn.calls if call.id == span.call_id]
+        for call in calls:
+            call.failed |= span.failed
+        if not calls:
+            unmatched.append(span)
+    return unmatched
+
+
+def _nth(calls: list[Call], span: Span, nth: int) -> Call | None:
+    fitting = [
+        call
+        for call in calls
+        if (call.id == span.call_id if call.id and span.call_id else call.name == span.tool)
+    ]
+    return fitting[nth] if nth < len(fitting) else None
+
+
+def _attach(executions: list[Span], heard: _Heard, model_starts: list[float]) -> None:
+    """Add each execution to the last request before it.
+
+    Those that overlap, or that follow the same call of the model, were asked for together.
+    """
+    group: list[Call] = []
+    last_turn, last_step, busy_until = None, 0, 0.0
+    for span in executions:
+        before = [c for other, c in heard if other.start <= span.start and c.query]
+        if not before:
+            raise TraceError(
+                f"the trace calls {span.tool!r}, but no span before that holds the user's message; "
+                "turn on content capture, so that spans have 'gen_ai.input.messages'"
+            )
+        turn, step = before[-1].turns[-1], sum(start <= span.start for start in model_starts)
+        together = span.start < busy_until or (len(model_starts) > 1 and step == last_step)
+        if turn is not last_turn or not together:
+            group = []
+            turn.groups.append(group)
+        group.append(Call(span.tool or "", span.call_id, failed=span.failed))
+        last_turn, last_step, busy_until = turn, step, max(busy_until, span.end)
