@@ -19,7 +19,7 @@ VS_CODE = """{
       "env": {"KEY": "${env:NOTES_KEY}", "DEBUG": true, "UNSET": null},
       "envFile": ".env",
     },
-    "wiki": {"type": "http", "url": "https://wiki.test/mcp//a", "headers": {"X-Key": "${NOTES_KEY}"}},
+    "wiki": {"url": "https://wiki.test/mcp//a", "headers": {"X-Key": "${NOTES_KEY}"}},
   },
 }"""
 

@@ -1,0 +1,104 @@
+"""The tools that the gateway offers, and the router over them."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import anyio
+from mcp import types
+
+from agent_tool_router.gateway.names import MAX_NAME_LENGTH, Patterns, server_prefixes, tool_names
+from agent_tool_router.gateway.upstream import Upstream
+from agent_tool_router.limits import MAX_TEXT_CHARS
+from agent_tool_router.router import Router
+from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+
+_SUGGESTIONS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    tool: types.Tool
+    """As its server lists it."""
+    upstream: Upstream
+    pinned: bool
+
+    @property
+    def read_only(self) -> bool:
+        return self.tool.annotations is not None and self.tool.annotations.read_only_hint is True
+
+    def for_router(self) -> Tool:
+        description = (self.tool.description or self.tool.title or "")[:MAX_TEXT_CHARS]
+        tool = read_tool(
+            self.tool.model_copy(update={"name": self.name, "description": description})
+        )
+        return dataclasses.replace(tool, server=self.name.partition(SERVER_SEPARATOR)[0])
+
+
+class Catalog:
+    """A denied tool never gets an entry, so nothing further on can show or call it."""
+
+    def __init__(
+        self, upstreams: Sequence[Upstream], router: Router, pin: Iterable[str], deny: Iterable[str]
+    ) -> None:
+        self.prefixes = server_prefixes([upstream.name for upstream in upstreams])
+        self.pin = Patterns(pin, "pin", self.prefixes)
+        self.deny = Patterns(deny, "deny", self.prefixes)
+        self.entries: dict[str, Entry] = {}
+        self._upstreams = {self.prefixes[upstream.name]: upstream for upstream in upstreams}
+        self._router, self._indexed = router, dict[str, Entry]()
+        self._indexing = anyio.Lock()
+
+    def update(self) -> None:
+        """Take up the servers' latest lists. The entries are replaced, never changed."""
+        entries = {}
+        for prefix, upstream in self._upstreams.items():
+            names = tool_names(prefix, [tool.name for tool in upstream.tools])
+            for tool in upstream.tools:
+                name = names[tool.name]
+                pinned = self.pin.match(upstream.name, tool.name, name)
+                denied = self.deny.match(upstream.name, tool.name, name)
+                if not denied and tool.name not in upstream.config.disabled_tools:
+                    entries[name] = Entry(name, tool, upstream, pinned)
+        self.entries = entries
+
+    def pinned(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.pinned]
+
+    def upstream_of(self, name: str) -> Upstream | None:
+        prefix, separator, _ = name.partition(SERVER_SEPARATOR)
+        return self._upstreams.get(prefix) if separator else None
+
+    async def indexed(self) -> tuple[Router, dict[str, Entry]]:
+        """A router, and the entries that are exactly its tools."""
+        async with self._indexing:
+            if self._indexed is not (entries := self.entries):
+                self._router = await anyio.to_thread.run_sync(self._reindex, entries)
+                self._indexed = entries
+            return self._router, self._indexed
+
+    def _reindex(self, entries: dict[str, Entry]) -> Router:
+        gone = [tool for tool in self._router.tools if tool.name not in entries]
+        new = [e for e in entries.values() if e != self._indexed.get(e.name)]
+        return self._router.with_tools([entry.for_router() for entry in new], gone)
+
+    async def nearest(self, name: str) -> list[str]:
+        """The names most like a wrong one: first by spelling, then by meaning."""
+        router, entries = await self.indexed()
+        name = name[: 2 * MAX_NAME_LENGTH]
+        spelled = await anyio.to_thread.run_sync(_spelled_like, name, entries)
+        meant = await router.aroute(name.replace("_", " "), _SUGGESTIONS)
+        return list(dict.fromkeys(spelled + meant))[:_SUGGESTIONS]
+
+
+def _spelled_like(wrong: str, entries: dict[str, Entry]) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for name, entry in entries.items():
+        for spelling in {name.casefold(), entry.tool.name.casefold()}:
+            spellings.setdefault(spelling, []).append(name)
+    wanted = dict.fromkeys([wrong.casefold(), wrong.casefold().rpartition(SERVER_SEPARATOR)[2]])
+    close = (difflib.get_close_matches(each, spellings, _SUGGESTIONS, 0.8) for each in wanted)
+    return [name for found in close for spelling in found for name in spellings[spelling]]

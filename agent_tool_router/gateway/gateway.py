@@ -1,0 +1,221 @@
+"""The `Gateway`: searches and calls over many servers, whatever the client's transport."""
+
+import contextlib
+import logging
+import math
+import os
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from typing import Any
+
+import anyio
+from mcp import MCPError, types
+from mcp.shared.dispatcher import ProgressFnT
+
+from agent_tool_router.errors import InputError
+from agent_tool_router.gateway.catalog import Catalog, Entry
+from agent_tool_router.gateway.conversation import Conversation
+from agent_tool_router.gateway.health import by_health
+from agent_tool_router.gateway.redaction import Redactor
+from agent_tool_router.gateway.trace_log import TraceLog
+from agent_tool_router.gateway.upstream import Timeouts, Upstream, UpstreamError
+from agent_tool_router.mcp_config import ServerConfig, StdioServer, read_config
+from agent_tool_router.providers.failures import UNKNOWN, Failure
+from agent_tool_router.providers.outcomes import OutcomeRecord
+from agent_tool_router.router import Router
+from agent_tool_router.traces import Trace
+
+File = str | os.PathLike[str]
+
+START_UP_SECONDS = 10.0
+"""For this long after the start, a search waits for servers rather than answer without them."""
+IDLE_SECONDS = 120.0
+"""After this long, a call is no longer taken to answer the last search."""
+_MAX_CONVERSATIONS = 10_000
+_TWIN_DEPTH = 20
+_log = logging.getLogger(__name__)
+
+
+class Gateway:
+    """The servers of an MCP config, as one catalog. `GatewayServer` presents it over MCP.
+
+    `config` is a file or the mapping in one. `router` brings what it has learned; its tools are
+    replaced by the servers'. Nothing starts until the gateway is served.
+    """
+
+    def __init__(
+        self,
+        config: File | Mapping[str, Any],
+        *,
+        router: Router | None = None,
+        pin: Iterable[str] = (),
+        deny: Iterable[str] = (),
+        log: File | None = None,
+        outcomes: OutcomeRecord | None = None,
+        start_timeout: float = 60.0,
+        call_timeout: float = 300.0,
+    ) -> None:
+        servers = [server for server in read_config(config) if not _is_us(server, config)]
+        if not servers:
+            source = "config" if isinstance(config, Mapping) else config
+            raise InputError(f"{source}: there is no enabled server for the gateway to offer")
+        timeouts = Timeouts(_seconds(start_timeout, "start"), _seconds(call_timeout, "call"))
+        self._upstreams = [Upstream(server, timeouts, self._tools_changed) for server in servers]
+        self.catalog = Catalog(self._upstreams, router or Router.from_tools([]), pin, deny)
+        self.on_pins_changed: Callable[[], None] = lambda: None
+        self._trace_log = None if log is None else TraceLog(log, Redactor(servers))
+        self._outcomes = outcomes or OutcomeRecord()
+        self._conversations: OrderedDict[str, Conversation] = OrderedDict()
+        self._start_up_ends = math.inf
+        self._changed = anyio.Event()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Start the servers without waiting for them; on leaving, stop them."""
+        self._start_up_ends = anyio.current_time() + START_UP_SECONDS
+        async with anyio.create_task_group() as tasks:
+            for upstream in self._upstreams:
+                tasks.start_soon(upstream.run)
+            for chore in (self._keep_indexed, self._flush_idle, self._check_patterns):
+                tasks.start_soon(chore)
+            try:
+                yield
+            finally:
+                for connection in list(self._conversations):
+                    self.end(connection)
+                tasks.cancel_scope.cancel()
+
+    def conversation(self, connection: str | None) -> Conversation:
+        """A connection's own. A request that is on none gets one that is not kept."""
+        if connection is None:
+            return Conversation(self._write)
+        if connection not in self._conversations:
+            if len(self._conversations) >= _MAX_CONVERSATIONS:
+                self.end(next(iter(self._conversations)))
+            self._conversations[connection] = Conversation(self._write)
+        self._conversations.move_to_end(connection)
+        return self._conversations[connection]
+
+    def end(self, connection: str) -> None:
+        if (conversation := self._conversations.pop(connection, None)) is not None:
+            conversation.flush()
+
+    def problems(self) -> dict[str, str]:
+        """What is wrong with each server that cannot be called."""
+        return {each.name: each.problem for each in self._upstreams if each.problem}
+
+    async def pinned(self) -> list[Entry]:
+        await self._start_up(u for u in self._upstreams if self.catalog.pin.may_match(u.name))
+        return self.catalog.pinned()
+
+    async def search(
+        self, conversation: Conversation, query: str, limit: int
+    ) -> tuple[list[Entry], bool]:
+        """The best tools, and whether any of them is likely to fit."""
+        await self._start_up(self._upstreams)
+        router, entries = await self.catalog.indexed()
+        ranking = await router.arank(query, limit + _TWIN_DEPTH, list(conversation.history))
+        recorded = await anyio.to_thread.run_sync(self._outcomes.healths)
+        servers = {match.name: entries[match.name].upstream for match in ranking}
+        health = {n: 0.0 if s.problem else recorded.get(s.name, 1.0) for n, s in servers.items()}
+        names = [match.name for match in by_health(ranking, health)[:limit]]
+        conversation.searched(query, names)
+        return [entries[name] for name in names], not ranking.no_tool_fits
+
+    async def find(self, name: str) -> Entry:
+        """The tool of exactly this name, once a start of its server that is under way is over."""
+        upstream = self.catalog.upstream_of(name)
+        await (upstream.wait() if upstream else self._start_up(self._upstreams))
+        if name in self.catalog.entries:
+            return self.catalog.entries[name]
+        if upstream and upstream.problem:
+            raise UpstreamError(f"Server {upstream.name!r} {upstream.problem}. No call was sent.")
+        nearest = ", ".join(await self.catalog.nearest(name)) or "none"
+        raise InputError(f"There is no tool named {name!r:.200}. The nearest names: {nearest}.")
+
+    async def call(
+        self,
+        conversation: Conversation,
+        entry: Entry,
+        arguments: dict[str, Any] | None,
+        report: ProgressFnT,
+    ) -> types.CallToolResult:
+        done_before = conversation.calls_done
+        try:
+            result = await entry.upstream.call(entry.tool.name, arguments, report)
+        except UpstreamError as error:
+            await self._record(entry, error.failure)
+            raise
+        except MCPError as error:
+            if error.code != types.INVALID_PARAMS:  # That one is the caller's fault.
+                await self._record(entry, UNKNOWN)
+            raise
+        if not result.is_error:
+            conversation.called(entry.name, done_before, listed=entry.pinned)
+        await self._record(entry, UNKNOWN if result.is_error else None)
+        return result
+
+    async def _record(self, entry: Entry, failure: Failure | None) -> None:
+        if self._outcomes.path is None:
+            self._outcomes.record(entry.upstream.name, failure)
+        else:  # Another process may hold the file's lock.
+            await anyio.to_thread.run_sync(self._outcomes.record, entry.upstream.name, failure)
+
+    def _write(self, trace: Trace) -> None:
+        if self._trace_log is not None:
+            self._trace_log.write(trace)
+
+    async def _start_up(self, upstreams: Iterable[Upstream]) -> None:
+        with anyio.CancelScope(deadline=self._start_up_ends):
+            for upstream in upstreams:
+                if not upstream.first_attempt.is_set():
+                    await upstream.first_attempt.wait()
+
+    def _tools_changed(self) -> None:
+        before = self.catalog.pinned()
+        self.catalog.update()
+        self._changed.set()
+        if self.catalog.pinned() != before:
+            self.on_pins_changed()
+
+    async def _keep_indexed(self) -> None:
+        """Encode new tools before a search needs them."""
+        while True:
+            await self._changed.wait()
+            self._changed = anyio.Event()
+            try:
+                await self.catalog.indexed()
+            except Exception:  # Calls need no index, and the next search tries again.
+                _log.exception("the tools cannot be indexed")
+
+    async def _flush_idle(self) -> None:
+        while True:
+            await anyio.sleep(IDLE_SECONDS / 4)
+            for conversation in self._conversations.values():
+                if time.monotonic() - conversation.active_at > IDLE_SECONDS:
+                    conversation.flush()
+
+    async def _check_patterns(self) -> None:
+        for upstream in self._upstreams:
+            await upstream.first_attempt.wait()
+        for patterns in (self.catalog.pin, self.catalog.deny):
+            for pattern in patterns.unused():
+                _log.warning("%s: %r matches no tool so far", patterns.option, pattern)
+
+
+def _seconds(value: Any, kind: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise InputError(
+            f"the {kind} timeout must be a number of seconds above 0, got {value!r:.40}"
+        )
+    return float(value)
+
+
+def _is_us(server: ServerConfig, config: File | Mapping[str, Any]) -> bool:
+    """A client's own config may list this gateway, which would then start itself without end."""
+    if isinstance(config, Mapping) or not isinstance(server, StdioServer):
+        return False
+    paths = (os.path.expanduser(each.removeprefix("--config=")) for each in server.args)
+    real = {os.path.realpath(os.path.join(server.cwd or "", p)) for p in paths if "\0" not in p}
+    return "gateway" in server.args and os.path.realpath(os.path.expanduser(config)) in real

@@ -1,0 +1,103 @@
+import json
+import stat
+
+import pytest
+
+from agent_tool_router import Trace
+from agent_tool_router.gateway import gateway
+from agent_tool_router.gateway.conversation import Conversation
+from agent_tool_router.gateway.redaction import Redactor
+from agent_tool_router.gateway.trace_log import TraceLog
+from agent_tool_router.logs import Log
+from agent_tool_router.mcp_config import HttpServer, StdioServer
+from tests.support.mcp_gateway import call, connect, search, until
+
+VERSION_1 = '{"version": 1, "query": "pay it", "calls": ["a", ["b", "c"]], "history": ["d"]}\n'
+ITS_TRACE = Trace("pay it", (("a",), ("b", "c")), history=("d",))
+
+
+def traces_of(*steps):
+    """A step is (query, the tools shown) or a called tool's name."""
+    written = []
+    conversation = Conversation(written.append)
+    for step in steps:
+        if isinstance(step, tuple):
+            conversation.searched(*step)
+        else:
+            conversation.called(step, conversation.calls_done, listed=step == "pinned")
+    conversation.flush()
+    return [(trace.query, "".join(trace.tools), "".join(trace.history)) for trace in written]
+
+
+def test_calls_answer_the_search_before_them():
+    assert traces_of(("1", "ab"), "a", "b", ("2", "bc"), "c") == [("1", "ab", ""), ("2", "c", "ab")]
+
+
+def test_searches_made_together_each_get_their_own_calls():
+    assert traces_of(("1", "a"), ("2", "b"), "a", "b") == [("1", "a", ""), ("2", "b", "")]
+
+
+def test_a_tool_known_from_before_answers_no_search():
+    assert traces_of(("1", "a"), "a", ("2", "b"), "a", "pinned") == [("1", "a", "")]
+
+
+def test_a_tool_that_the_search_missed_is_learned():
+    assert traces_of(("1", "a"), "z") == [("1", "z", "")]
+
+
+def test_calls_that_overlap_are_a_group():
+    written = []
+    conversation = Conversation(written.append)
+    conversation.searched("q", "abc")
+    for name, done_before in [("a", 0), ("b", 0), ("c", 2)]:
+        conversation.called(name, done_before)
+    conversation.flush()
+    assert written[0].calls == (("a", "b"), ("c",))
+
+
+def test_version_1_is_written_and_read(tmp_path):
+    path = tmp_path / "new" / "log.jsonl"
+    TraceLog(path, str).write(ITS_TRACE)
+    assert path.read_text() == VERSION_1
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert list(Log(path)) == [ITS_TRACE]
+
+
+def test_a_log_is_added_to_even_if_its_last_line_is_open(tmp_path):
+    path = tmp_path / "log.jsonl"
+    path.write_text(VERSION_1.strip())
+    TraceLog(path, str).write(ITS_TRACE)
+    assert path.read_text() == VERSION_1 * 2
+
+
+def test_a_log_that_cannot_be_written_costs_only_a_warning(tmp_path, caplog):
+    log = TraceLog(tmp_path / "log", str)
+    (tmp_path / "log").unlink()
+    (tmp_path / "log").mkdir()
+    log.write(ITS_TRACE)
+    assert "a trace cannot be written" in caplog.text
+
+
+@pytest.mark.anyio
+async def test_an_idle_connection_is_written_out(tmp_path, shop, monkeypatch):
+    monkeypatch.setattr(gateway, "IDLE_SECONDS", 1)
+    path = tmp_path / "log.jsonl"
+    async with connect({"shop": {"url": shop.url}}, log=path) as client:
+        await search(client, "weather forecast")
+        await call(client, "shop__get_forecast")
+        await until(path.read_text)
+        assert json.loads(path.read_text())["calls"] == ["shop__get_forecast"]
+
+
+def test_configured_secrets_are_redacted():
+    arguments = ("--api-key", "hush-0001", "db://me:hush-0002@db.test/shop", "/home/me/projects")
+    url = "https://h.test/hush-0004-abcdefghijklm/mcp?key=hush-0005"
+    redact = Redactor(
+        [
+            StdioServer("a", "x", arguments, {"KEY": "hush-0003", "MODE": "debug"}),
+            HttpServer("b", url, {"Authorization": "Bearer hush-0006"}),
+        ]
+    )
+    secrets = "hush-0001 hush-0002 hush-0003 hush-0004-abcdefghijklm hush-0005 hush-0006"
+    assert redact(secrets).split() == ["[redacted]"] * 6
+    assert redact("debug /home/me/projects") == "debug /home/me/projects"
