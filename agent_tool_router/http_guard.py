@@ -17,6 +17,7 @@ App = Callable[[Message, Receive, Send], Awaitable[None]]
 
 TOKEN_VARIABLE = "AGENT_TOOL_ROUTER_TOKEN"
 MAX_BODY_BYTES = 4 * 2**20
+MAX_REQUEST_TOOLS = 1_000
 
 _AUTHORITY = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 

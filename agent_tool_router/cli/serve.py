@@ -1,0 +1,58 @@
+"""The `serve` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from agent_tool_router.cli.options import EncoderOption, ModelOption, ToolsOption, load_router
+from agent_tool_router.http_guard import MAX_BODY_BYTES, MAX_REQUEST_TOOLS, token_for
+
+_MIB = 2**20
+
+
+def serve(
+    model: ModelOption = None,
+    tools: ToolsOption = None,
+    encoder: EncoderOption = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name to answer to, beside loopback. Repeat it."),
+    ] = None,
+    max_body_mib: Annotated[
+        int, typer.Option(min=1, help="The largest request, in MiB.")
+    ] = MAX_BODY_BYTES // _MIB,
+    max_request_tools: Annotated[
+        int, typer.Option(min=0, help="The most tools that a request may bring.")
+    ] = MAX_REQUEST_TOOLS,
+) -> None:
+    """Serve POST /route and /select over HTTP, with a playground on the front page.
+
+    With neither --tools nor --model, the bundled catalog is served. If AGENT_TOOL_ROUTER_TOKEN is
+    set, clients must send it as a bearer token.
+
+    \b
+    Example:
+      agent-tool-router serve --tools tools.json --port 8000
+    """
+    token = token_for(host)
+
+    from agent_tool_router.server import create_app
+    from agent_tool_router.server.listening import listen, make_server, url_of
+
+    # First, so that a port in use is told before a large catalog is encoded.
+    with listen(host, port) as listener:
+        bundled = model is None and tools is None and encoder is None
+        app = create_app(
+            None if bundled else load_router(model, tools, encoder),
+            token=token,
+            allowed_hosts=allow_host or (),
+            max_body_bytes=max_body_mib * _MIB,
+            max_request_tools=max_request_tools,
+        )
+        print(f"Serving on {url_of(listener)} (Ctrl+C stops it)", file=sys.stderr, flush=True)
+        make_server(app).run([listener])

@@ -1,0 +1,147 @@
+"""The work behind `/route` and `/select`. What it remembers saves time and changes no answer."""
+
+import functools
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from agent_tool_router.conversations import Conversation, read_conversation
+from agent_tool_router.errors import InputError, ToolError
+from agent_tool_router.router import Router
+from agent_tool_router.selector import Selector
+from agent_tool_router.server.bodies import (
+    MAX_LIST_ITEMS,
+    RankedTool,
+    RouteRequest,
+    RouteResponse,
+    Savings,
+    SelectRequest,
+    SelectResponse,
+)
+from agent_tool_router.server.memory_encoder import without_disk_cache
+from agent_tool_router.tokens import estimate_tokens
+from agent_tool_router.tool_dialects import read_tool, read_tools
+from agent_tool_router.tools import Tool
+
+MAX_TOOLS_CALLED_IN_A_TURN = 256
+"""A selector ranks again for each."""
+
+_REMEMBERED_CATALOGS = 16
+
+
+class Costs:
+    """What each tool costs in a prompt, by a key of the caller's."""
+
+    def __init__(self, tools: dict[Any, Tool]) -> None:
+        self.tokens = {key: estimate_tokens(tool) for key, tool in tools.items()}
+        self._total = sum(self.tokens.values())
+        self._names_only = sum(not (t.description or t.parameters) for t in tools.values())
+
+    def savings(self, kept: Iterable[Any]) -> Savings:
+        after = sum(self.tokens.get(key, 0) for key in kept)
+        return Savings(
+            tools=len(self.tokens),
+            names_only=self._names_only,
+            tokens_before=self._total,
+            tokens_after=after,
+            tokens_saved=self._total - after,
+        )
+
+
+class Service:
+    def __init__(self, router: Router | None, max_request_tools: int) -> None:
+        self.router = Router.from_pretrained() if router is None else router
+        # As with a `Selector`, a request's own tools get what the user's router has learned, but
+        # not what the bundled one has learned about other tools of the same names.
+        self._base = without_disk_cache(Router.from_tools([]) if router is None else router)
+        self._max_request_tools = max_request_tools
+        self._served = _with_costs(self.router)
+        self._router_of = functools.lru_cache(_REMEMBERED_CATALOGS)(self._make_router)
+        self._selector_of = functools.lru_cache(_REMEMBERED_CATALOGS)(self._make_selector)
+        self.router.rank("load the encoder before the first request")
+
+    def route(self, request: RouteRequest) -> RouteResponse:
+        own = request.tools is not None
+        router, costs = self._router_of(json.dumps(request.tools)) if own else self._served
+        ranking = router.rank(
+            request.query,
+            request.k,
+            request.history,
+            context=request.context,
+            markov_alpha=request.markov_alpha,
+            markov_rerank_n=request.markov_rerank_n,
+        )
+        ranked = [
+            RankedTool(
+                name=match.name,
+                score=match.score,
+                signals=dict(match.signals),
+                description=match.tool.description,
+                parameters=dict(match.tool.parameters),
+                tokens=costs.tokens[match.name],
+            )
+            for match in ranking
+        ]
+        return RouteResponse(
+            tools=ranked,
+            confidence=ranking.confidence,
+            no_tool_fits=ranking.no_tool_fits,
+            unknown_history=[n for n in dict.fromkeys(request.history or ()) if not router.find(n)],
+            savings=costs.savings(match.name for match in ranking),
+        )
+
+    def select(self, request: SelectRequest) -> SelectResponse:
+        self._check_count(len(request.tools))
+        # A selector answers messages that it cannot read with every tool. Here they are an error.
+        _check_length(read_conversation(request.messages))
+        options = request.max_tools, request.token_budget, tuple(request.always or ())
+        selector, costs = self._selector_of(json.dumps(request.tools), *options)
+        chosen = selector.select(request.messages, request.tools, request.tool_choice)
+        places = {id(entry): place for place, entry in enumerate(request.tools)}
+        return SelectResponse(tools=chosen, savings=costs.savings(places[id(e)] for e in chosen))
+
+    def _make_router(self, tools_json: str) -> tuple[Router, Costs]:
+        tools = read_tools(json.loads(tools_json))
+        self._check_count(len(tools))
+        names = {tool.name for tool in tools}
+        others = [tool for tool in self._base.tools if tool.name not in names]
+        return _with_costs(self._base.with_tools(tools, others))
+
+    def _make_selector(
+        self, tools_json: str, max_tools: int, token_budget: int | None, always: tuple[str, ...]
+    ) -> tuple[Selector, Costs]:
+        """One for each catalog, or each would remember many more."""
+        tools = {}
+        for place, entry in enumerate(json.loads(tools_json)):
+            # Any other type is a provider's built-in tool, whose cost only the provider knows.
+            if entry.get("type") in (None, "function", "custom"):
+                try:
+                    tools[place] = read_tool(entry)
+                except ToolError as error:
+                    raise ToolError(f"tools[{place}]: {error}") from None
+        selector = Selector(
+            self._base, max_tools=max_tools, token_budget=token_budget, always=always
+        )
+        return selector, Costs(tools)
+
+    def _check_count(self, count: int) -> None:
+        if count > self._max_request_tools:
+            raise InputError(
+                f"tools: got {count:,}, and a request may bring {self._max_request_tools:,}; "
+                "start the server with --tools, or with a higher --max-request-tools"
+            )
+
+
+def _with_costs(router: Router) -> tuple[Router, Costs]:
+    return router, Costs({tool.name: tool for tool in router.tools})
+
+
+def _check_length(conversation: Conversation) -> None:
+    if len(conversation.turns) + len(conversation.calls) > MAX_LIST_ITEMS:
+        raise InputError(f"messages: more than {MAX_LIST_ITEMS:,} user messages and calls")
+    for turn in conversation.turns:
+        if len({call.name for call in turn.calls}) > MAX_TOOLS_CALLED_IN_A_TURN:
+            raise InputError(
+                f"messages: more than {MAX_TOOLS_CALLED_IN_A_TURN} different tools are called "
+                "for one user message"
+            )
