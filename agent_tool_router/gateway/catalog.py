@@ -30,11 +30,13 @@ class Entry:
     def read_only(self) -> bool:
         return self.tool.annotations is not None and self.tool.annotations.read_only_hint is True
 
+    @property
+    def description(self) -> str:
+        return (self.tool.description or self.tool.title or "")[:MAX_TEXT_CHARS]
+
     def for_router(self) -> Tool:
-        description = (self.tool.description or self.tool.title or "")[:MAX_TEXT_CHARS]
-        tool = read_tool(
-            self.tool.model_copy(update={"name": self.name, "description": description})
-        )
+        changes = {"name": self.name, "description": self.description, "title": None}
+        tool = read_tool(self.tool.model_copy(update=changes))
         return dataclasses.replace(tool, server=self.name.partition(SERVER_SEPARATOR)[0])
 
 

@@ -164,7 +164,8 @@ class Gateway:
 
     def _write(self, trace: Trace) -> None:
         if self._trace_log is not None:
-            self._trace_log.write(trace)
+            entries = map(self.catalog.entries.get, trace.tools + trace.history)
+            self._trace_log.write(trace, {e.name: e.description for e in entries if e})
 
     async def _start_up(self, upstreams: Iterable[Upstream]) -> None:
         with anyio.CancelScope(deadline=self._start_up_ends):

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ from agent_tool_router.errors import InputError
 from agent_tool_router.traces import Trace, read_trace
 
 FORMAT_VERSION = 1
-_LONGEST_LINE = 2**21
+_LONGEST_LINE = 2**24
 _log = logging.getLogger(__name__)
 
 
@@ -20,6 +20,7 @@ class TraceLog:
 
     def __init__(self, path: str | os.PathLike[str], redact: Callable[[str], str]) -> None:
         self._path, self._redact = Path(path).expanduser().absolute(), redact
+        self._declared: set[str] = set()
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._open() as file:
@@ -31,15 +32,23 @@ class TraceLog:
         except ValueError:
             raise InputError(f"log: {path} holds something other than traces") from None
 
-    def write(self, trace: Trace) -> None:
+    def write(self, trace: Trace, descriptions: Mapping[str, str]) -> None:
+        """A tool's description goes with its first trace, so that `train` needs only this file."""
         row = {"version": FORMAT_VERSION, **trace.to_dict(), "query": self._redact(trace.query)}
-        line = json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n"
         try:
             with self._open() as file:
-                if file.seek(0, os.SEEK_END):
+                if not file.seek(0, os.SEEK_END):
+                    self._declared.clear()
+                else:
                     file.seek(-1, os.SEEK_END)
-                    line = line if file.read(1) == b"\n" else b"\n" + line
-                file.write(line)
+                    file.write(b"" if file.read(1) == b"\n" else b"\n")
+                if new := sorted(descriptions.keys() - self._declared):
+                    row["tools"] = [
+                        {"name": name, "description": self._redact(descriptions[name])}
+                        for name in new
+                    ]
+                file.write(json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n")
+            self._declared.update(new)
         except OSError as error:
             _log.warning("a trace cannot be written to %s: %s", self._path, error.strerror)
 

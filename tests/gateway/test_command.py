@@ -155,7 +155,7 @@ async def test_use_then_train_then_a_better_ranking(tmp_path, shop, capsys):
     assert "private-argument" not in log.read_text() and "key-of-the-shop" not in log.read_text()
     assert len(log.read_text().splitlines()) == 17
 
-    assert run(capsys, "train", log, "--out", model)[0] == 0
+    assert run(capsys, "train", "--traces", log, "--out", model)[0] == 0
     async with connected("--model", str(model)) as client:
         after = await right(client)
     assert all(after) and sum(before) <= 2

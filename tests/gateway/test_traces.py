@@ -12,7 +12,12 @@ from agent_tool_router.logs import Log
 from agent_tool_router.mcp_config import HttpServer, StdioServer
 from tests.support.mcp_gateway import call, connect, search, until
 
-VERSION_1 = '{"version": 1, "query": "pay it", "calls": ["a", ["b", "c"]], "history": ["d"]}\n'
+VERSION_1 = """\
+{"version": 1, "query": "pay it", "calls": ["a", ["b", "c"]], "history": ["d"], \
+"tools": [{"name": "a", "description": "Pay a bill."}]}
+{"version": 1, "query": "pay it", "calls": ["a", ["b", "c"]], "history": ["d"]}
+"""
+DESCRIPTIONS = {"a": "Pay a bill."}
 ITS_TRACE = Trace("pay it", (("a",), ("b", "c")), history=("d",))
 
 
@@ -57,24 +62,30 @@ def test_calls_that_overlap_are_a_group():
 
 def test_version_1_is_written_and_read(tmp_path):
     path = tmp_path / "new" / "log.jsonl"
-    TraceLog(path, str).write(ITS_TRACE)
-    assert path.read_text() == VERSION_1
+    log = TraceLog(path, str)
+    for _ in range(2):  # The second time, the file has been moved away.
+        path.unlink()
+        log.write(ITS_TRACE, DESCRIPTIONS)
+        log.write(ITS_TRACE, DESCRIPTIONS)
+        assert path.read_text() == VERSION_1
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert list(Log(path)) == [ITS_TRACE]
+    read = Log(path)
+    assert list(read) == [ITS_TRACE] * 2
+    assert read.tools["a"].description == "Pay a bill."
 
 
 def test_a_log_is_added_to_even_if_its_last_line_is_open(tmp_path):
     path = tmp_path / "log.jsonl"
     path.write_text(VERSION_1.strip())
-    TraceLog(path, str).write(ITS_TRACE)
-    assert path.read_text() == VERSION_1 * 2
+    TraceLog(path, str).write(ITS_TRACE, {})
+    assert list(Log(path)) == [ITS_TRACE] * 3
 
 
 def test_a_log_that_cannot_be_written_costs_only_a_warning(tmp_path, caplog):
     log = TraceLog(tmp_path / "log", str)
     (tmp_path / "log").unlink()
     (tmp_path / "log").mkdir()
-    log.write(ITS_TRACE)
+    log.write(ITS_TRACE, {})
     assert "a trace cannot be written" in caplog.text
 
 
