@@ -32,6 +32,10 @@ class Executor:
         self._keys: dict[str, str] = {}
         self._asking = threading.Lock()
 
+    @property
+    def can_approve(self) -> bool:
+        return self._approve is not None
+
     def require_runner(self) -> None:
         """Fail before tokens are spent on code that could not be run."""
         if isinstance(self._runner, Sandbox):
@@ -87,7 +91,7 @@ def as_text(value: Any) -> str:
 
 
 def hide_keys(text: str, keys: Mapping[str, str]) -> str:
-    """Put each variable's name where its key stands, as it is or as a URL, JSON or header has it."""
+    """Replace each key by its variable's name, also as a URL, JSON or a header spells it."""
     names = {form: name for name, key in keys.items() for form in _spellings(key)}
     if not names:
         return text

@@ -14,7 +14,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from agent_tool_router.arguments import check_count
 from agent_tool_router.solver.errors import CodeError, SandboxError
@@ -134,7 +133,7 @@ class Sandbox:
         return [*command, "--remount-ro", "/dev", "--remount-ro", "/"]
 
     def _install(self, packages: tuple[str, ...]) -> str:
-        """Unpack wheels into a folder that lasts as long as this object. None of their code runs."""
+        """Unpack wheels, running none of their code, into a temporary folder."""
         with self._installing:
             if packages not in self._installed:
                 folder = tempfile.TemporaryDirectory(prefix="agent-tool-router-")

@@ -8,15 +8,7 @@ from agent_tool_router.solver.errors import CodeError
 
 CHECK = "check"
 MAX_CODE_CHARS = 50_000
-_JSON_TYPES = {
-    "str": "string",
-    "int": "integer",
-    "float": "number",
-    "bool": "boolean",
-    "list": "array",
-    "dict": "object",
-    "none": "null",
-}
+_SCALARS = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "none": "null"}
 
 
 def read_function(code: str, name: str) -> tuple[str, dict[str, Any]]:
@@ -70,6 +62,8 @@ def _schema(annotation: ast.expr) -> dict[str, Any]:
             return {}
         case "list", [] | [_]:
             return {"type": "array", "items": _schema(inner[0]) if inner else {}}
+        case "dict", []:
+            return {"type": "object"}
         case "dict", [key, value] if ast.unparse(key) == "str":
             return {"type": "object", "additionalProperties": _schema(value)}
         case "optional", [item]:
@@ -78,8 +72,8 @@ def _schema(annotation: ast.expr) -> dict[str, Any]:
             return {"anyOf": [_schema(item) for item in inner]}
         case "literal", [_, *_] if all(map(_is_choice, inner)):
             return {"enum": [ast.literal_eval(item) for item in inner]}
-        case kind, [] if kind in _JSON_TYPES:
-            return {"type": _JSON_TYPES[kind]}
+        case kind, [] if kind in _SCALARS:
+            return {"type": _SCALARS[kind]}
     raise CodeError(
         f"arguments arrive as JSON, which has no {ast.unparse(annotation):.80}: use str, int, "
         "float, bool, None, list[...], dict[str, ...], Literal[...] or a union of them"

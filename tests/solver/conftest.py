@@ -3,6 +3,14 @@ import threading
 
 import pytest
 
+from tests.support.llm_server import LLMServer
+
+
+@pytest.fixture(scope="session")
+def server():
+    with LLMServer() as scripted:
+        yield scripted
+
 
 @pytest.fixture
 def site():

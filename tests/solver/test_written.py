@@ -18,7 +18,7 @@ def primes(old="", new="", **wants):
 def test_the_schema_comes_from_the_annotations():
     tool = primes(
         "limit: int",
-        "a: list[float], b: 'dict[str, bool]', c: Literal['x', 'y'] = 'x', *, "
+        "a: list[float], z: dict, b: 'dict[str, bool]', c: Literal['x', 'y'] = 'x', *, "
         "d: int | None, e: typing.Optional[Any] = None",
     )
     assert tool.description == "Count the prime numbers below a limit."
@@ -26,12 +26,13 @@ def test_the_schema_comes_from_the_annotations():
         "type": "object",
         "properties": {
             "a": {"type": "array", "items": {"type": "number"}},
+            "z": {"type": "object"},
             "b": {"type": "object", "additionalProperties": {"type": "boolean"}},
             "c": {"enum": ["x", "y"]},
             "d": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
             "e": {"anyOf": [{}, {"type": "null"}]},
         },
-        "required": ["a", "b", "d"],
+        "required": ["a", "z", "b", "d"],
     }
 
 

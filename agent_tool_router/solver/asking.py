@@ -1,0 +1,117 @@
+"""Talk to the LLM for one task: count its tokens, and hold its replies to a schema."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from agent_tool_router.llm.protocol import LLM, Completion, Messages, Schema
+from agent_tool_router.solver.errors import CodeError, SolverError
+from agent_tool_router.solver.solution import PHASES, Usage
+from agent_tool_router.tools import Tool
+
+T = TypeVar("T")
+TEXT: Schema = {"type": "string"}
+_PYTHON_TYPES: dict[str, Any] = {"string": str, "boolean": bool, "array": list, "object": dict}
+_MAX_FEEDBACK_CHARS = 6_000
+
+
+class ReplyError(SolverError):
+    """A reply does not have the form that was asked for. The LLM reads the message."""
+
+
+def record(**properties: Schema) -> Schema:
+    """Closed, with every field required: what the providers' strict modes accept."""
+    required = list(properties)
+    closed = {"required": required, "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+def list_of(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+def opening(instructions: str, request: str) -> list[dict[str, Any]]:
+    asked = {"role": "user", "content": _sendable(request)}
+    return [{"role": "system", "content": instructions}, asked]
+
+
+def shorten(text: str, most: int) -> str:
+    text = _sendable(text)
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}\n[{len(text) - most:,} more characters were cut]"
+
+
+def _sendable(text: str) -> str:
+    """Half a surrogate pair has no UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+class Asker:
+    def __init__(
+        self, llm: LLM, max_tokens: int, max_rounds: int, cancelled: threading.Event
+    ) -> None:
+        self._llm, self._max_tokens, self._max_rounds = llm, max_tokens, max_rounds
+        self._cancelled = cancelled
+        self.usage = dict.fromkeys(PHASES, Usage())
+
+    def check_may_go_on(self) -> None:
+        if self._cancelled.is_set():
+            raise SolverError("the task was cancelled")
+        if (spent := sum(usage.tokens for usage in self.usage.values())) >= self._max_tokens:
+            raise SolverError(f"{spent:,} tokens are spent, and the limit is {self._max_tokens:,}")
+
+    def complete(
+        self,
+        phase: str,
+        messages: Messages,
+        tools: Sequence[Tool] = (),
+        schema: Schema | None = None,
+    ) -> Completion:
+        self.check_may_go_on()
+        reply = self._llm.complete(list(messages), tools=tools, schema=schema)
+        before = self.usage[phase]
+        self.usage[phase] = Usage(
+            before.calls + 1,
+            before.input_tokens + reply.input_tokens,
+            before.output_tokens + reply.output_tokens,
+        )
+        return reply
+
+    def ask(
+        self, phase: str, messages: Messages, schema: Schema, accept: Callable[[Any], T], goal: str
+    ) -> T:
+        """Ask until `accept` takes a reply. What was wrong with each goes back to the LLM."""
+        for _ in range(self._max_rounds):
+            text = self.complete(phase, messages, schema=schema).text
+            try:
+                return accept(_read(text, schema))
+            except (ReplyError, CodeError) as error:
+                fault = shorten(str(error), _MAX_FEEDBACK_CHARS)
+            messages = [
+                *messages,
+                {"role": "assistant", "content": text or "(nothing)"},
+                {"role": "user", "content": f"That failed: {fault}\nSend all of it, corrected."},
+            ]
+        raise SolverError(f"no {goal} after {self._max_rounds} tries; the last failed: {fault}")
+
+
+def _read(text: str, schema: Schema) -> Any:
+    try:
+        # A server that ignores the schema lets its model put words or a fence around the JSON.
+        value, _ = json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))
+        json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+    except (ValueError, RecursionError) as error:
+        raise ReplyError(f"the reply is not JSON ({error})") from None
+    _check(value, schema, "the reply")
+    return value
+
+
+def _check(value: Any, schema: Schema, place: str) -> None:
+    if not isinstance(value, _PYTHON_TYPES[schema["type"]]):
+        raise ReplyError(f"{place} must be a JSON {schema['type']}")
+    for name, part in schema.get("properties", {}).items():
+        _check(value.get(name), part, repr(name))
+    for item in value if "items" in schema else ():
+        _check(item, schema["items"], f"each of {place}")
