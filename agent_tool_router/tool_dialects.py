@@ -171,7 +171,9 @@ def _read_function(function: Callable[..., Any]) -> Tool:
     return Tool(named.__name__, inspect.getdoc(named) or "", schema, metadata=metadata)
 
 
-def _property(annotation: Any) -> dict[str, str]:
+def _property(annotation: Any) -> dict[str, Any]:
     written = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
     json_type = _JSON_TYPES.get(written.partition("[")[0])
+    if json_type == "array":
+        return {"type": json_type, "items": {}}  # Some providers refuse an array without.
     return {"type": json_type} if json_type else {}
