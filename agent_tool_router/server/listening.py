@@ -16,7 +16,8 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "there is no such host"
+        code = error.errno or 0  # Negative if the name's look-up failed.
+        cause = os.strerror(code) if code > 0 else "there is no such host"
         raise InputError(f"cannot listen on {host} port {port}: {cause}") from None
     # asyncio sets this only on sockets of its own making. Without it, an answer can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

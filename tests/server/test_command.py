@@ -1,0 +1,87 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agent_tool_router import Router
+from agent_tool_router.cli import main
+from agent_tool_router.http_guard import TOKEN_VARIABLE
+from agent_tool_router.server.listening import listen
+from tests.support.core_tools import TOOLS
+from tests.support.serving import serving, started
+
+SERVE = ("-m", "agent_tool_router.cli", "serve", "--port", "0")
+DOCS = (Path(__file__).parents[2] / "docs" / "serve.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def no_token(monkeypatch):
+    monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
+
+
+def error_of(capsys, *arguments):
+    with pytest.raises(SystemExit) as caught:
+        main(["serve", *arguments])
+    assert caught.value.code == 1
+    return capsys.readouterr().err
+
+
+def test_it_serves_the_bundled_model_on_loopback_and_logs_no_request():
+    bundled = Router.from_pretrained()
+    with started(*SERVE) as (client, output):
+        assert client.base_url.host == "127.0.0.1"
+        answer = client.post("/route", json={"query": "my diagnosis"}).json()
+        client.post("/route", json={"diagnosis": 1})
+        client.get("/diagnosis?diagnosis")
+        assert "diagnosis" not in client.get("/metrics").text
+    assert [tool["name"] for tool in answer["tools"]] == bundled.route("my diagnosis")
+    assert answer["savings"]["tools"] == len(bundled.tools)
+    assert output == [f"Serving on {str(client.base_url).rstrip('/')} (Ctrl+C stops it)\n"]
+
+
+def test_the_options_and_the_token_reach_the_server(tmp_path, monkeypatch):
+    (tools := tmp_path / "tools.json").write_text(json.dumps([{"name": n} for n, _ in TOOLS]))
+    monkeypatch.setenv(TOKEN_VARIABLE, "secret")
+    limits = "--max-body-mib", "1", "--max-request-tools", "0"
+    with started(*SERVE, "--tools", tools, "--allow-host", "router.test", *limits) as (client, _):
+        assert client.get("/tools").status_code == 401
+        client.headers.update({"authorization": "Bearer secret", "host": "router.test"})
+        assert client.get("/tools").json()["count"] == len(TOOLS)
+        assert client.get("/tools", headers={"host": "other.test"}).status_code == 421
+        assert client.post("/route", content=b" " * (2**20 + 1)).status_code == 413
+        assert client.post("/route", json={"query": "a", "tools": [["a", ""]]}).status_code == 422
+
+
+def test_another_address_is_refused_without_a_token(capsys):
+    assert TOKEN_VARIABLE in error_of(capsys, "--host", "0.0.0.0")
+
+
+def test_a_port_in_use_is_named(capsys):
+    with listen("127.0.0.1", 0) as taken:
+        port = taken.getsockname()[1]
+        error = error_of(capsys, "--port", str(port))
+    assert error == f"error: cannot listen on 127.0.0.1 port {port}: Address already in use\n"
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['fastapi'] = None; import agent_tool_router.cli as c; c.main()"
+    done = subprocess.run([sys.executable, "-c", code, "serve"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert ".[server]" in done.stderr
+
+
+def test_the_requests_in_the_docs_are_answered(client):
+    examples = re.findall(r"curl localhost:8000(/\w+) .*? -d '(.*?)'", DOCS, re.DOTALL)
+    assert [path for path, _ in examples] == ["/route", "/select"]
+    for path, body in examples:
+        assert client.post(path, json=json.loads(body)).json()["tools"][0]["name"] == "track_parcel"
+
+
+def test_the_python_in_the_docs_makes_an_app():
+    (code,) = re.findall(r"```python\n(.*?)```", DOCS, re.DOTALL)
+    exec(code, variables := {})
+    with serving(variables["app"]) as client:
+        assert client.get("/tools").json()["count"] == 2
