@@ -43,14 +43,14 @@ def read_rows(path: str | os.PathLike[str], on_error: OnError | None = None) -> 
     A CSV row is a dict of texts, under its column's name in lower case with `_` for spaces.
     A row that cannot be parsed goes to `on_error`; a file that cannot be opened always raises.
     """
-    path = Path(path)
+    path = Path(os.path.expanduser(path))
     for file in _files_in(path, "**/*") if os.path.isdir(path) else [path]:
         yield from _file_rows(file, on_error or stop, split_array=True)
 
 
 def read_tools_file(path: str | os.PathLike[str]) -> list[Tool]:
     """The tools of a file, or of a folder in which each file is named after its server."""
-    path = Path(path)
+    path = Path(os.path.expanduser(path))
     try:
         if not os.path.isdir(path):
             return _file_tools(path, None)
@@ -67,16 +67,16 @@ def _file_tools(path: Path, server: str | None) -> list[Tool]:
         raise ToolError(str(error)) from None
     if not rows:
         raise ToolError(f"{path}: the file is empty")
-    return _distinct((place, _row_tools(place, row, server)) for place, row in rows)
+    return _distinct((place, _row_tools(place, row, server, len(rows) > 1)) for place, row in rows)
 
 
-def _row_tools(place: str, row: Any, server: str | None) -> list[Tool]:
+def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> list[Tool]:
     if isinstance(row, dict):
         if "jsonrpc" in row:
             row = row.get("result")
         elif isinstance(row.get("name"), str) or row.get("type") in ("function", "custom"):
             row = [row]
-    elif isinstance(row, list) and row and isinstance(row[0], str):
+    elif one_of_many and isinstance(row, list) and row and isinstance(row[0], str):
         row = [row]  # A name and its description.
     try:
         tools = read_tools(row)
@@ -141,10 +141,8 @@ def _rows_and_errors(path: Path, split_array: bool) -> Rows:
             with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
                 if suffix in _TABLES:
                     yield from _table_rows(name, text)
-                elif suffix in _LINES:
-                    yield from _line_rows(name, text)
                 else:
-                    yield from _json_rows(name, text, split_array)
+                    yield from _json_rows(name, text, suffix in _LINES, split_array)
         except (OSError, EOFError, UnicodeError, zlib.error) as error:
             yield name, TraceError(f"the file cannot be read to its end: {error}")
 
@@ -178,13 +176,16 @@ def _json_error(error: Exception) -> TraceError:
     return TraceError(f"not valid JSON: {cause}")
 
 
-def _json_rows(name: str, stream: IO[str], split_array: bool) -> Rows:
-    """Exporters write JSON Lines under any name, so the first two lines decide."""
-    head, filled = [], []
+def _json_rows(name: str, stream: IO[str], named_lines: bool, split_array: bool) -> Rows:
+    """Exporters write JSON and JSON Lines under either name, so the first lines decide."""
+    head: list[str] = []
+    filled: list[str] = []
     while len(filled) < 2 and (line := stream.readline()):
         head.append(line)
         filled += [line] if line.strip() else []
-    if len(filled) == 2 and not isinstance(_parse_line(filled[0]), TraceError):
+    opening = filled[0].strip() if filled else ""
+    has_lines = len(filled) == 2 and not isinstance(_parse_line(opening), TraceError)
+    if has_lines or (named_lines and opening not in ("[", "{")):
         yield from _line_rows(name, chain(head, stream))
         return
     text = "".join(head) + stream.read()

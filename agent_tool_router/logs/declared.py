@@ -14,12 +14,13 @@ def add_declared(known: dict[str, Tool], entries: Iterable[Any]) -> None:
     """A name keeps the first definition that has a description. A bad entry adds nothing."""
     new: dict[str, Tool] = {}
     for entry in own_tools(entries):
-        name = name_of(entry)
-        seen = (known.get(name) or new.get(name)) if isinstance(name, str) else None
-        if seen is None or not seen.description:
-            tool = _read(entry)
-            if seen is None or tool.description:
-                new[tool.name] = tool
+        # Most rows repeat the tools of the row before, and reading one copies its schema.
+        if isinstance(name := name_of(entry), str) and name in known and known[name].description:
+            continue
+        tool = _read(entry)
+        seen = new.get(tool.name) or known.get(tool.name)
+        if seen is None or (tool.description and not seen.description):
+            new[tool.name] = tool
     known.update(new)
 
 

@@ -42,12 +42,12 @@ def is_row(value: Any) -> bool:
     return isinstance(value, Trace)
 
 
-def wrapped_rows(row: dict[str, Any]) -> list[tuple[str, Any]]:
+def wrapped_rows(row: dict[str, Any]) -> list[tuple[str, Any]] | None:
     """The rows inside an object such as `{"traces": [...]}`."""
     for key in _WRAPPERS:
         if isinstance(inner := row.get(key), list) and "query" not in row:
             return [(f"{key}[{number}]", item) for number, item in enumerate(inner)]
-    return []
+    return None
 
 
 def run_of(
@@ -59,7 +59,7 @@ def run_of(
 
 def read_run(row: dict[str, Any]) -> Run | None:
     """None if the row is of another layout."""
-    if first(row, ("calls", "answers", "tool")) is not None:
+    if first(row, ("calls", "answers", "tool", "tool_name")) is not None:
         return None
     request = _object(first(row, ("request", "body"))) or row
     request = _object(request.get("body")) or request

@@ -20,7 +20,7 @@ from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 
 _ROWS_A_REPORT = 500
-_TRACE_KEYS = frozenset({"query", "calls", "context", "history", "task"})
+_TRACE_KEYS = frozenset({"query", "calls", "context", "history", "task", "version"})
 
 
 class Log:
@@ -100,7 +100,7 @@ class _Reading:
             self._messages.add(place, row)
         elif run := layouts.read_run(row):
             self._add(run)
-        elif inner := layouts.wrapped_rows(row):
+        elif (inner := layouts.wrapped_rows(row)) is not None:
             return [], inner
         else:
             trace, declared = read_table_row(row)

@@ -13,6 +13,7 @@ import hashlib
 import json
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -114,7 +115,7 @@ def _opening(conversation: Conversation) -> str:
     """A task's name from the user's words up to the first call, which copies of it share."""
     words: list[str] = []
     for turn in conversation.turns:
-        words += turn.query.casefold().split()
+        words += unicodedata.normalize("NFKC", turn.query).casefold().split()
         if turn.query and turn.groups:
             break
     return _digest(words).hex()

@@ -1,6 +1,8 @@
 """Put the spans of each trace together into conversations."""
 
 import dataclasses
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from functools import partial
 from typing import Any
 
@@ -12,6 +14,10 @@ from agent_tool_router.logs.scratch import Scratch, Shelf
 from agent_tool_router.logs.spans import Span, read_span
 
 _Heard = list[tuple[Span, Conversation]]
+_NO_REQUEST = (
+    "the trace has tool calls, but no span before them holds the user's message; "
+    "turn on content capture, so that spans have it in 'gen_ai.input.messages'"
+)
 
 
 class Spans:
@@ -41,6 +47,8 @@ def _runs(spans: list[Span]) -> list[Run]:
     models = [span for span in spans if not span.tool and not span.is_agent]
     # An agent's span repeats what the spans of its model say.
     heard = _conversations(models) or _conversations([span for span in spans if span.is_agent])
+    if any(conversation.history and not conversation.query for _, conversation in heard):
+        raise TraceError(_NO_REQUEST)
     unmatched = _mark_failures(heard, [span for span in spans if span.tool])
     _attach(unmatched, heard, [span.start for span in models])
     task = next((span.task for span in spans if span.task), None)
@@ -69,21 +77,24 @@ def _outline(conversation: Conversation) -> list[Any]:
     return [(turn.query, turn.groups) for turn in conversation.turns]
 
 
+def _asked_before(span: Span, heard: _Heard) -> Conversation | None:
+    count = bisect_right(heard, span.start, key=lambda item: item[0].start)
+    return heard[count - 1][1] if count else None
+
+
 def _mark_failures(heard: _Heard, executions: list[Span]) -> list[Span]:
     """Flag the calls whose execution failed. Returns the executions that no message has."""
+    copies = _copies_of_calls(heard)
     unmatched = []
-    taken: dict[tuple[Any, ...], int] = {}
-    turns = [turn for _, conversation in heard for turn in conversation.turns]
+    executed: Counter[Any] = Counter()
     for span in executions:
-        # Ids may be missing or repeat, so the nth execution is of the nth such call.
-        before = [conversation for other, conversation in heard if other.start <= span.start]
-        query = before[-1].query if before else None
-        key = query, span.tool, span.call_id
-        nth = taken[key] = taken.get(key, -1) + 1
-        found = [_nth(turn.calls, span, nth) for turn in turns if turn.query == query]
-        calls = [call for call in found if call]
-        if not calls and span.call_id:
-            calls = [call for turn in turns for call in turn.calls if call.id == span.call_id]
+        asked = _asked_before(span, heard)
+        key = asked and asked.query, span.tool, span.call_id
+        calls = (
+            copies.get((*key, _count(executed, key)))
+            or copies.get(span.call_id)
+            or copies.get((*key[:2], "without id", _count(executed, key[:2])), [])
+        )
         for call in calls:
             call.failed |= span.failed
         if not calls:
@@ -91,13 +102,24 @@ def _mark_failures(heard: _Heard, executions: list[Span]) -> list[Span]:
     return unmatched
 
 
-def _nth(calls: list[Call], span: Span, nth: int) -> Call | None:
-    fitting = [
-        call
-        for call in calls
-        if (call.id == span.call_id if call.id and span.call_id else call.name == span.tool)
-    ]
-    return fitting[nth] if nth < len(fitting) else None
+def _copies_of_calls(heard: _Heard) -> dict[Any, list[Call]]:
+    """Each later span repeats a call. Ids may be missing or repeat, so it is also known as the
+    nth of its kind in its turn."""
+    copies: dict[Any, list[Call]] = defaultdict(list)
+    for turn in (turn for _, conversation in heard for turn in conversation.turns):
+        seen: Counter[Any] = Counter()
+        for call in turn.calls:
+            for call_id in {None, call.id or "without id"}:
+                key = turn.query, call.name, call_id
+                copies[*key, _count(seen, key)].append(call)
+            if call.id:
+                copies[call.id].append(call)
+    return copies
+
+
+def _count(counts: Counter[Any], key: Any) -> int:
+    counts[key] += 1
+    return counts[key]
 
 
 def _attach(executions: list[Span], heard: _Heard, model_starts: list[float]) -> None:
@@ -108,13 +130,9 @@ def _attach(executions: list[Span], heard: _Heard, model_starts: list[float]) ->
     group: list[Call] = []
     last_turn, last_step, busy_until = None, 0, 0.0
     for span in executions:
-        before = [c for other, c in heard if other.start <= span.start and c.query]
-        if not before:
-            raise TraceError(
-                f"the trace calls {span.tool!r}, but no span before that holds the user's message; "
-                "turn on content capture, so that spans have 'gen_ai.input.messages'"
-            )
-        turn, step = before[-1].turns[-1], sum(start <= span.start for start in model_starts)
+        if (asked := _asked_before(span, heard)) is None:
+            raise TraceError(_NO_REQUEST)
+        turn, step = asked.turns[-1], bisect_right(model_starts, span.start)
         together = span.start < busy_until or (len(model_starts) > 1 and step == last_step)
         if turn is not last_turn or not together:
             group = []

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from agent_tool_router.errors import TraceError
-from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.logs.declared import name_of
 from agent_tool_router.logs.values import decoded_list, first, looks_like_json, task_of
 from agent_tool_router.traces import Trace, read_trace
@@ -28,8 +27,6 @@ def checked_trace(row: dict[str, Any]) -> Trace:
     trace = read_trace(row)
     if not trace.query or trace.query.isspace():
         raise TraceError("the query is blank")
-    if max(map(len, (trace.query, *trace.context))) > MAX_TEXT_CHARS:
-        raise TraceError(f"a message is over the limit of {MAX_TEXT_CHARS:,} characters")
     return trace
 
 

@@ -1,0 +1,170 @@
+import gzip
+import json
+
+import pytest
+
+from agent_tool_router import ToolError, TraceError
+from agent_tool_router.files import read_rows, read_tools_file
+
+ROWS = [{"query": "café, please", "tool": "order"}, {"query": "a\u2028b", "tool": "pay"}]
+LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+TEXTS = {
+    "a.jsonl": LINES,
+    "lines.json": LINES,
+    "array.jsonl": json.dumps(ROWS, indent=1),
+    "a.json": json.dumps(ROWS, indent=1, ensure_ascii=False),
+    "joined.json": "\n".join(json.dumps(row, indent=1) for row in ROWS),
+    "a.csv": 'query,tool\n"café, please",order\na\u2028b,pay\n',
+    "excel.CSV": "sep=;\nMy log;;\n;;\n Query ;TOOL;\ncafé, please;order;\n;;\na\u2028b; pay ;\n",
+    "a.tsv": "query\ttool\ncafé, please\torder\nquery\ttool\na\u2028b\tpay",
+}
+
+
+def read(tmp_path, name, content):
+    """The rows and the errors, each with its place."""
+    path, errors = tmp_path / name, []
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    rows = [(place.removeprefix(f"{path}"), row) for place, row in read_rows(path, errors.append)]
+    return rows, [str(error).removeprefix(f"{path}") for error in errors]
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_files_as_people_save_them(tmp_path, name, encoding, newline):
+    content = TEXTS[name].replace("\n", newline).encode(encoding)
+    for rows, errors in (
+        read(tmp_path, name, content),
+        read(tmp_path, name + ".gz", gzip.compress(content)),
+    ):
+        assert ([row for _, row in rows], errors) == (ROWS, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "places"),
+    [
+        ("a.jsonl", "{}\n\n[]\n", [":1", ":3"]),
+        ("a.json", "[\n{\n},\n\n{}\n]", [":2", ":5"]),
+        ("a.json", "[{}, {}]", [":1 (item 1)", ":1 (item 2)"]),
+        ("a.csv", 'a,b\n"two\nlines",1\nx,2\n', [":2", ":4"]),
+        ("a.csv", "", []),
+    ],
+)
+def test_places(tmp_path, name, content, places):
+    assert [place for place, _ in read(tmp_path, name, content)[0]] == places
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "error", "good"),
+    [
+        ("a.jsonl", '{}\n{"query": \n{}', ":2: not valid JSON", 2),
+        ("a.jsonl", "{}\n" + "[" * 100_000 + "\n{}", ":2: not valid JSON: it is nested", 2),
+        ("a.jsonl", b'{}\n"caf\xe9"\n{}', ":2: the text is not UTF-8", 2),
+        ("a.json", "[\n{},\n{} {}]", ":3: not valid JSON", 2),
+        ("a.json", "[\n{},\n", ":3: not valid JSON", 1),
+        ("a.json", b'[\n"caf\xe9"]', ":2: the text is not UTF-8", 0),
+        ("a.csv", b"a,b\ncaf\xe9,1\nx,2", ":2: the text is not UTF-8", 1),
+        ("a.csv", "a,b\nyes, please,1\nx,2", ":2: more cells than columns", 1),
+        ("a.csv", 'a,b\nx,1\n"open,2\ny,3\n', ":3: not valid CSV up to line 4", 1),
+        ("a.jsonl.gz", gzip.compress(b"{}\n" * 9)[:12], ": the file cannot be read to its end", 0),
+        ("a.parquet", "text", ": not valid Parquet", 0),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_row_is_reported_and_the_rest_is_read(tmp_path, name, content, error, good):
+    rows, errors = read(tmp_path, name, content)
+    assert (len(rows), [found[: len(error)] for found in errors]) == (good, [error])
+    with pytest.raises(TraceError, match=name):
+        list(read_rows(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.xlsx", "", "save the sheet as 'CSV UTF-8'"),
+        ("a.csv", "query\nhello\n", "no header line"),
+        ("a.csv", "tool,Tool\n", "the same name"),
+    ],
+)
+def test_a_file_of_no_use_is_never_skipped(tmp_path, name, content, cause):
+    with pytest.raises(TraceError, match=cause):
+        read(tmp_path, name, content)
+
+
+def test_a_missing_file_is_never_skipped(tmp_path):
+    with pytest.raises(TraceError, match=r"gone\.jsonl: No such file"):
+        list(read_rows(tmp_path / "gone.jsonl", print))
+
+
+def test_a_long_cell(tmp_path):
+    assert read(tmp_path, "a.csv", f"a,b\n{'x' * 200_000},1")[0][0][1]["a"] == "x" * 200_000
+
+
+def test_parquet(tmp_path):
+    import pyarrow.parquet
+
+    path = tmp_path / "a.parquet"
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS * 400), path, row_group_size=300)
+    rows = list(read_rows(path))
+    assert [row for _, row in rows] == ROWS * 400
+    assert rows[-1][0] == f"{path}:800"
+
+
+def test_a_folder(tmp_path, caplog):
+    with pytest.raises(TraceError, match="has no file"):
+        list(read_rows(tmp_path))
+    for name in ("b/2.jsonl", "a.json", ".git/x.json", "._a.json", "notes.md"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(json.dumps({"name": name}))
+    assert [row["name"] for _, row in read_rows(tmp_path)] == ["a.json", "b/2.jsonl"]
+    assert "notes.md" in caplog.text
+
+
+ADD, PAY = {"name": "add", "description": "Add."}, {"name": "pay", "description": "Pay."}
+
+
+@pytest.mark.parametrize(
+    ("name", "documents"),
+    [
+        ("t.json", [[ADD, PAY]]),
+        ("t.json", [{"tools": [ADD, PAY], "nextCursor": None}]),
+        ("t.json", [{"jsonrpc": "2.0", "id": 1, "result": {"tools": [ADD, PAY]}}]),
+        ("t.json", [{"add": "Add.", "pay": "Pay."}]),
+        ("t.json", [[["add", "Add."], ["pay", "Pay."]]]),
+        ("t.jsonl", [ADD, {"type": "function", "function": PAY}]),
+        ("t.jsonl", [{"tools": [ADD]}, ["pay", "Pay."]]),
+    ],
+)
+def test_tool_files(tmp_path, name, documents):
+    (tmp_path / name).write_text("\n".join(map(json.dumps, documents)), "utf-8-sig")
+    tools = read_tools_file(tmp_path / name)
+    assert [(tool.name, tool.description) for tool in tools] == [("add", "Add."), ("pay", "Pay.")]
+
+
+def test_a_folder_has_a_server_in_each_file(tmp_path):
+    (tmp_path / "shop.v2.json").write_text(json.dumps({"tools": [ADD]}))
+    (tmp_path / "tools.jsonl").write_text(json.dumps(ADD))
+    tools = read_tools_file(str(tmp_path))
+    assert [(t.name, t.server) for t in tools] == [
+        ("shop.v2__add", "shop.v2"),
+        ("tools__add", "tools"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "t.json: the file is empty"),
+        ("[\n{", "t.json:2: not valid JSON"),
+        ('[{"description": "x"}]', r"t.json:1: tools\[0\]: .* no name"),
+        ('["add", "pay"]', r"t.json:1: tools\[0\]: "),
+        ('{"name": "a"}\n{"name": "a"}', "t.json:2: duplicate tool name '(t__)?a'"),
+        ("3", "t.json:1: tools: expected a list"),
+    ],
+)
+def test_errors_in_tool_files_name_the_file(tmp_path, content, cause):
+    (tmp_path / "t.json").write_text(content)
+    for path in tmp_path, tmp_path / "t.json":
+        with pytest.raises(ToolError, match=cause):
+            read_tools_file(path)
