@@ -1,5 +1,7 @@
 """Take tools from MCP client sessions."""
 
+# ruff: noqa: E402
+
 import asyncio
 import dataclasses
 from collections.abc import Mapping
@@ -12,7 +14,7 @@ from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
 import_extra("mcp", "mcp")
 
-from mcp import ClientSession, types  # noqa: E402
+from mcp import ClientSession, types
 
 MAX_PAGES = 1_000
 

@@ -1,0 +1,115 @@
+"""Agno."""
+
+# ruff: noqa: E402
+
+import copy
+import functools
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, TypeVar
+
+from agent_tool_router.errors import InputError, import_extra
+from agent_tool_router.integrations._shared import search_schema, selector_or_default
+from agent_tool_router.selector import SEARCH_TOOL, Selector
+from agent_tool_router.selector.search_tool import name_of
+
+import_extra("agno", "agno")
+
+from agno.models.base import Model
+from agno.models.utils import get_model
+from agno.tools.function import Function
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+# Agno writes this in the user's role, like its temporary advice on a retry. Neither is a request.
+_MEDIA_NOTE = "The tool call above generated the attached media."
+
+
+def route_tools(model: AnyModel | str, selector: Selector | None = None) -> AnyModel:
+    """A copy of the model that is offered the tools that each step needs, for an agent or a team.
+
+    `model` may be a name, such as "openai:gpt-5".
+    """
+    if not isinstance(model, Model | str):
+        raise InputError(f"expected an Agno model or its name, got {type(model).__name__}")
+    routed: Any = copy.copy(get_model(model))
+    if not isinstance(routed, _Routed):
+        routed.__class__ = _routed_class(routed.__class__)
+    routed._selector = selector_or_default(selector)
+    return routed  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _routed_class(kind: type) -> type:
+    """A subclass, not a wrapper: Agno copies models deeply, and tells providers by their class."""
+    return type(kind.__name__, (_Routed, kind), {"__module__": __name__})
+
+
+class _Routed(Model):
+    """A `response` method runs a whole turn with all tools; it calls an `invoke` at each step."""
+
+    _selector: Selector
+
+    def response(self, *args: Any, **request: Any) -> Any:
+        return super().response(*args, **self._with_search(request))
+
+    async def aresponse(self, *args: Any, **request: Any) -> Any:
+        return await super().aresponse(*args, **self._with_search(request))
+
+    def response_stream(self, *args: Any, **request: Any) -> Iterator[Any]:
+        return super().response_stream(*args, **self._with_search(request))
+
+    def aresponse_stream(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
+        return super().aresponse_stream(*args, **self._with_search(request))
+
+    def invoke(self, *args: Any, **request: Any) -> Any:
+        return self._provider.invoke(*args, **self._narrowed(request))
+
+    async def ainvoke(self, *args: Any, **request: Any) -> Any:
+        return await self._provider.ainvoke(*args, **await self._anarrowed(request))
+
+    def invoke_stream(self, *args: Any, **request: Any) -> Iterator[Any]:
+        yield from self._provider.invoke_stream(*args, **self._narrowed(request))
+
+    async def ainvoke_stream(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
+        async for delta in self._provider.ainvoke_stream(*args, **await self._anarrowed(request)):
+            yield delta
+
+    @property
+    def _provider(self) -> Any:
+        return super()
+
+    def _with_search(self, request: dict[str, Any]) -> dict[str, Any]:
+        tools = request.get("tools")
+        if not tools or SEARCH_TOOL.name in map(name_of, tools):
+            return request
+
+        def answer(query: Any = None, **_: Any) -> str:
+            return self._selector.answer_search(query, tools)
+
+        search = Function(
+            name=SEARCH_TOOL.name,
+            description=SEARCH_TOOL.description,
+            parameters=search_schema(),
+            entrypoint=answer,
+            skip_entrypoint_processing=True,
+        )
+        return request | {"tools": [*tools, search]}
+
+    def _narrowed(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not request.get("tools"):
+            return request
+        return request | {"tools": self._selector.select(*_step(request))}
+
+    async def _anarrowed(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not request.get("tools"):
+            return request
+        return request | {"tools": await self._selector.aselect(*_step(request))}
+
+
+def _step(request: dict[str, Any]) -> tuple[Any, list[Any], Any]:
+    messages = [
+        message
+        for message in request.get("messages", ())
+        if message.role != "user" or not (message.temporary or message.content == _MEDIA_NOTE)
+    ]
+    return messages, request["tools"], request.get("tool_choice")

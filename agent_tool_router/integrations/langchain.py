@@ -1,0 +1,88 @@
+"""LangChain: middleware for `create_agent`, and a retriever for its own tool search."""
+
+# ruff: noqa: E402
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any
+
+from agent_tool_router.arguments import check_count
+from agent_tool_router.errors import import_extra
+from agent_tool_router.integrations._shared import selector_or_default
+from agent_tool_router.selector import SEARCH_TOOL, Selector
+from agent_tool_router.selector.search_tool import NOTHING_FOUND, SEARCH_RESULTS
+
+import_extra("langchain.agents", "langchain")
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware.tool_search import SearchHit
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage
+from langchain_core.tools import BaseTool
+
+from agent_tool_router.integrations._langchain_tools import routable, search_tool
+
+_ANSWERS = "tool_search_answers"
+
+
+class ToolRouterMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Offers the model the tools that each step needs, and a search for the others.
+
+    List it after any middleware that adds or withholds tools.
+    """
+
+    def __init__(self, selector: Selector | None = None) -> None:
+        super().__init__()
+        self.selector = selector_or_default(selector)
+        self.tools = [search_tool(_recorded_answer)]
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        selector, tools = self.selector, request.tools
+        offered = selector.select(request.messages, tools, request.tool_choice, key=routable)
+        response = handler(request.override(tools=offered))
+        for answers, call_id, query in _searches(response):
+            answers[call_id] = selector.answer_search(query, tools, key=routable)
+        return response
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        selector, tools = self.selector, request.tools
+        offered = await selector.aselect(request.messages, tools, request.tool_choice, key=routable)
+        response = await handler(request.override(tools=offered))
+        for answers, call_id, query in _searches(response):
+            answers[call_id] = await selector.aanswer_search(query, tools, key=routable)
+        return response
+
+
+def _searches(response: ModelResponse[Any]) -> Iterator[tuple[dict[str, str], str, Any]]:
+    """Each search call, with the place on its message where the answer waits for the tool.
+
+    Only the model's request tells which tools other middleware has added or withheld, so the
+    search is done then. On the message, the answer lasts through a checkpoint.
+    """
+    for message in response.result:
+        for call in message.tool_calls if isinstance(message, AIMessage) else ():
+            if call["name"] == SEARCH_TOOL.name:
+                answers = message.response_metadata.setdefault(_ANSWERS, {})
+                yield answers, str(call["id"]), call["args"].get("query")
+
+
+def _recorded_answer(runtime: ToolRuntime[Any, Any], **_: Any) -> str:
+    caller = next(m for m in reversed(runtime.state["messages"]) if isinstance(m, AIMessage))
+    answers: dict[str, str] = caller.response_metadata.get(_ANSWERS, {})
+    return answers.get(str(runtime.tool_call_id), NOTHING_FOUND)
+
+
+class ToolRouterRetriever:
+    """The `retriever` of LangChain's `ToolSearchMiddleware`. A search finds up to `k` tools."""
+
+    def __init__(self, selector: Selector | None = None, *, k: int = SEARCH_RESULTS) -> None:
+        self.selector = selector_or_default(selector)
+        self.k = check_count(k, "k", least=1)
+
+    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any) -> list[SearchHit]:
+        return [SearchHit(tool) for tool in self.selector.search(query, tools, self.k)]

@@ -1,0 +1,86 @@
+"""LangGraph: the model node and the tool node of a graph of your own."""
+
+# ruff: noqa: E402
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agent_tool_router.arguments import check_list
+from agent_tool_router.errors import import_extra
+from agent_tool_router.integrations._shared import selector_or_default
+from agent_tool_router.selector import SEARCH_TOOL, Selector
+from agent_tool_router.selector.search_tool import name_of
+
+import_extra("langgraph.prebuilt", "langgraph")
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as as_tool
+from langgraph.prebuilt import ToolNode
+
+from agent_tool_router.integrations._langchain_tools import routable, search_tool
+
+
+class RoutedTools:
+    """A graph's tools. The model is offered a few at each step, and the tool node runs any.
+
+    The offer follows from the messages, so nothing is added to the state or to a checkpoint.
+    """
+
+    def __init__(self, tools: Iterable[Any], selector: Selector | None = None) -> None:
+        self.selector = selector_or_default(selector)
+        self.tools = [
+            tool if isinstance(tool, BaseTool | Mapping | type) else as_tool(tool)
+            for tool in check_list(tools, "tools")
+        ]
+        if SEARCH_TOOL.name not in map(name_of, self.tools):
+            self.tools.append(search_tool(self._answer_search))
+
+    def bind(self, model: BaseChatModel, **options: Any) -> Runnable[Any, AIMessage]:
+        """Stands in for `model.bind_tools(tools, **options)`."""
+        selector, tools, choice = self.selector, self.tools, options.get("tool_choice")
+
+        def bound(offered: list[Any]) -> Runnable[Any, AIMessage]:
+            return model.bind_tools(offered, **options) if offered else model
+
+        def select_tools(prompt: Any) -> Runnable[Any, AIMessage]:
+            return bound(selector.select(_messages(prompt), tools, choice, key=routable))
+
+        async def aselect_tools(prompt: Any) -> Runnable[Any, AIMessage]:
+            return bound(await selector.aselect(_messages(prompt), tools, choice, key=routable))
+
+        # LangChain runs, or streams, the runnable that a function returns.
+        return RunnableLambda(select_tools, aselect_tools)
+
+    def model_node(
+        self,
+        model: BaseChatModel,
+        *,
+        system_prompt: str | None = None,
+        messages_key: str = "messages",
+        **options: Any,
+    ) -> Runnable[Any, dict[str, Any]]:
+        """A node that adds the model's reply to the messages. `options` go to `bind_tools`."""
+        opening = [SystemMessage(system_prompt)] if system_prompt else []
+
+        def prompt(state: Any) -> list[Any]:
+            return [*opening, *(state if isinstance(state, Mapping) else vars(state))[messages_key]]
+
+        def update(reply: AIMessage) -> dict[str, Any]:
+            return {messages_key: [reply]}
+
+        return RunnableLambda(prompt) | self.bind(model, **options) | RunnableLambda(update)
+
+    def tool_node(self, **options: Any) -> ToolNode:
+        """A `ToolNode` with the tools and the search. Dicts and classes go only to the model."""
+        return ToolNode([tool for tool in self.tools if isinstance(tool, BaseTool)], **options)
+
+    def _answer_search(self, query: Any = None, **_: Any) -> str:
+        return self.selector.answer_search(query, self.tools, key=routable)
+
+
+def _messages(prompt: Any) -> Any:
+    return prompt.to_messages() if isinstance(prompt, PromptValue) else prompt

@@ -1,0 +1,218 @@
+"""The OpenAI Agents SDK."""
+
+# ruff: noqa: E402
+
+import dataclasses
+import functools
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import aclosing
+from typing import Any
+
+from agent_tool_router.arguments import check_list
+from agent_tool_router.errors import InputError, import_extra
+from agent_tool_router.integrations._server_history import ServerHistory
+from agent_tool_router.integrations._shared import search_schema, selector_or_default
+from agent_tool_router.selector import SEARCH_TOOL, Selector
+from agent_tool_router.selector.search_tool import query_of
+
+import_extra("agents", "openai-agents")
+
+from agents import (
+    Agent,
+    FunctionTool,
+    FunctionToolResult,
+    Model,
+    ModelProvider,
+    ModelResponse,
+    ModelSettings,
+    RunConfig,
+    Tool,
+    ToolsToFinalOutputResult,
+)
+from agents.items import TResponseStreamEvent
+from agents.tool_context import ToolContext
+
+
+def route_tools(
+    agents: Agent[Any] | Iterable[Agent[Any]],
+    selector: Selector | None = None,
+    *,
+    run_config: RunConfig | None = None,
+) -> RunConfig:
+    """The `run_config` under which these agents are offered the tools that each step needs.
+
+    Each agent, and each that it lists in `handoffs`, gains the search tool. The result is a copy
+    of your own `run_config`, since it is the run that turns a model's name into a model.
+    """
+    routing = _routing(selector_or_default(selector))
+    for agent in _with_handoffs([agents] if isinstance(agents, Agent) else agents):
+        routing.prepare(agent)
+    config = run_config or RunConfig()
+    provider = _RoutedProvider(config.model_provider, routing)
+    return dataclasses.replace(config, model=routing.wrap(config.model), model_provider=provider)
+
+
+def _with_handoffs(agents: Iterable[Agent[Any]]) -> Iterator[Agent[Any]]:
+    waiting, seen = list(check_list(agents, "agents")), set()
+    while waiting:
+        if not isinstance(agent := waiting.pop(), Agent):
+            raise InputError(f"expected an Agent or a list of them, got {type(agent).__name__}")
+        if id(agent) not in seen:
+            seen.add(id(agent))
+            yield agent
+            waiting += filter(None, map(_target, agent.handoffs))
+
+
+def _target(handoff: Any) -> Any:
+    """None for a `Handoff` that finds its agent only when it is called."""
+    if isinstance(handoff, Agent):
+        return handoff
+    return handoff._agent_ref and handoff._agent_ref()
+
+
+def _routable(tool: Tool) -> Tool | None:
+    """Hosted tools, and those that the model's code may call, are always kept."""
+    return tool if isinstance(tool, FunctionTool) and not tool.allowed_callers else None
+
+
+def _is_search(tool: Tool) -> bool:
+    return isinstance(tool, FunctionTool) and tool.description == SEARCH_TOOL.description
+
+
+class _Routing:
+    """What the runs that use one selector share."""
+
+    def __init__(self, selector: Selector) -> None:
+        self.selector = selector
+        self.history = ServerHistory()
+        self.search = FunctionTool(
+            SEARCH_TOOL.name, SEARCH_TOOL.description, search_schema(), self._answer_search
+        )
+
+    def prepare(self, agent: Agent[Any]) -> None:
+        """Changes the agent itself, since other agents' handoffs refer to it."""
+        own = [tool for tool in agent.tools if not _is_search(tool)]
+        # The SDK refuses a change of tools while other runs are under way, so make it once.
+        done = any(tool is self.search for tool in agent.tools)
+        if not done and all(tool.name != SEARCH_TOOL.name for tool in own):
+            agent.tools = [*own, self.search]
+        agent.model = self.wrap(agent.model)
+        stop = agent.tool_use_behavior
+        if stop == "stop_on_first_tool":
+            stop = _stop_on_first_tool
+        if callable(stop) and not isinstance(stop, _PastSearches):
+            agent.tool_use_behavior = _PastSearches(stop)
+
+    def wrap(self, model: Any) -> Any:
+        if isinstance(model, _RoutedModel):
+            model = model.wrapped
+        return _RoutedModel(model, self) if isinstance(model, Model) else model
+
+    async def _answer_search(self, context: ToolContext[Any], arguments: str) -> str:
+        assert context.agent is not None
+        enabled = await context.agent.get_all_tools(context)
+        return await self.selector.aanswer_search(query_of(arguments), enabled, key=_routable)
+
+
+_routing = functools.lru_cache(32)(_Routing)
+
+
+def _stop_on_first_tool(_: Any, results: list[FunctionToolResult]) -> ToolsToFinalOutputResult:
+    return ToolsToFinalOutputResult(True, results[0].output)
+
+
+@dataclasses.dataclass
+class _PastSearches:
+    """A `tool_use_behavior` that never ends the run with a search's result."""
+
+    decide: Any
+
+    def __call__(self, context: Any, results: list[FunctionToolResult]) -> Any:
+        results = [result for result in results if not _is_search(result.tool)]
+        return self.decide(context, results) if results else ToolsToFinalOutputResult(False)
+
+
+@dataclasses.dataclass
+class _RoutedProvider(ModelProvider):
+    wrapped: ModelProvider
+    routing: _Routing
+
+    def get_model(self, model_name: str | None) -> Model:
+        model: Model = self.routing.wrap(self.wrapped.get_model(model_name))
+        return model
+
+    async def aclose(self) -> None:
+        await self.wrapped.aclose()
+
+
+class _RoutedModel(Model):
+    """Narrows only what the model sees. The runner keeps every tool, so any call can run."""
+
+    # `Model` has a default for each of these, which would hide the wrapped model's own.
+    _DELEGATED = (
+        "close",
+        "get_default_model_settings",
+        "get_live_input_mode",
+        "get_retry_advice",
+        "_cleanup_on_run_end",
+        "_get_request_settings",
+    )
+
+    def __init__(self, wrapped: Model, routing: _Routing) -> None:
+        self.wrapped, self._routing = wrapped, routing
+        vars(self).update({name: getattr(wrapped, name) for name in self._DELEGATED})
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("wrapped"), name)
+
+    async def get_response(
+        self,
+        system_instructions: str | None,
+        input: Any,
+        model_settings: ModelSettings,
+        tools: list[Tool],
+        *args: Any,
+        **options: Any,
+    ) -> ModelResponse:
+        items, offered = await self._offer(input, model_settings, tools, options)
+        response = await self.wrapped.get_response(
+            system_instructions, input, model_settings, offered, *args, **options
+        )
+        self._remember(items, response.output, response.response_id, options)
+        return response
+
+    async def stream_response(
+        self,
+        system_instructions: str | None,
+        input: Any,
+        model_settings: ModelSettings,
+        tools: list[Tool],
+        *args: Any,
+        **options: Any,
+    ) -> AsyncIterator[TResponseStreamEvent]:
+        items, offered = await self._offer(input, model_settings, tools, options)
+        stream: Any = self.wrapped.stream_response(
+            system_instructions, input, model_settings, offered, *args, **options
+        )
+        async with aclosing(stream):
+            async for event in stream:
+                if event.type == "response.completed":
+                    self._remember(items, event.response.output, event.response.id, options)
+                yield event
+
+    async def _offer(
+        self, sent: Any, settings: ModelSettings, tools: list[Tool], options: dict[str, Any]
+    ) -> tuple[list[Any], list[Tool]]:
+        continued = options.get("conversation_id") or options.get("previous_response_id")
+        items = self._routing.history.whole(continued, sent)
+        # An agent that was not prepared could not search for a tool that is left out.
+        if all(tool.name != SEARCH_TOOL.name for tool in tools):
+            return items, tools
+        selector = self._routing.selector
+        return items, await selector.aselect(items, tools, settings.tool_choice, key=_routable)
+
+    def _remember(
+        self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]
+    ) -> None:
+        if name := options.get("conversation_id") or response_id:
+            self._routing.history.remember(name, [*items, *output])

@@ -1,0 +1,137 @@
+"""Pydantic AI: a capability, and a strategy for its own tool search."""
+
+# ruff: noqa: E402
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import Any
+
+from agent_tool_router.arguments import check_count
+from agent_tool_router.errors import import_extra
+from agent_tool_router.integrations._shared import search_schema, selector_or_default
+from agent_tool_router.selector import SEARCH_TOOL, Selector
+from agent_tool_router.selector.search_tool import SEARCH_RESULTS
+
+import_extra("pydantic_ai", "pydantic-ai")
+
+from pydantic_ai import RunContext, Tool, ToolDefinition
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import (
+    ModelMessage,
+    RetryPromptPart,
+    TextContent,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
+
+
+class ToolRouterCapability(AbstractCapability[Any]):
+    """Offers the model the tools that each step needs, and a search for the others."""
+
+    def __init__(self, selector: Selector | None = None) -> None:
+        super().__init__()
+        self.selector = selector_or_default(selector)
+        search = Tool.from_schema(
+            self._answer_search,
+            SEARCH_TOOL.name,
+            SEARCH_TOOL.description,
+            search_schema(),
+            takes_ctx=True,
+        )
+        self._search = FunctionToolset([search], id="agent-tool-router")
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """A selector cannot be written in an agent's spec file."""
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _WithSearch(toolset, self._search)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        # Not `prepare_tools`: what that leaves out can be neither run nor searched.
+        parameters = request_context.model_request_parameters
+        choice = (request_context.model_settings or {}).get("tool_choice")
+        offered = await self.selector.aselect(
+            list(_as_chat(request_context.messages)),
+            parameters.function_tools,
+            getattr(choice, "function_tools", choice),
+            key=_routable,
+        )
+        narrowed = dataclasses.replace(parameters, function_tools=offered)
+        return dataclasses.replace(request_context, model_request_parameters=narrowed)
+
+    async def _answer_search(self, ctx: RunContext[Any], /, query: Any = None, **_: Any) -> str:
+        tools = [tool for tool in ctx.tools.values() if tool.kind != "output"]
+        return await self.selector.aanswer_search(query, tools, key=_routable)
+
+
+@dataclasses.dataclass
+class _WithSearch(WrapperToolset[Any]):
+    """The agent's tools and the search, unless one of them has its name."""
+
+    search: AbstractToolset[Any]
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await super().get_tools(ctx)
+        return tools if SEARCH_TOOL.name in tools else tools | await self.search.get_tools(ctx)
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        owner = self.search if tool.toolset is self.search else self.wrapped
+        return await owner.call_tool(name, tool_args, ctx, tool)
+
+
+def search_strategy(
+    selector: Selector | None = None, *, k: int = SEARCH_RESULTS
+) -> Callable[[Any, Sequence[str], Sequence[ToolDefinition]], Awaitable[list[str]]]:
+    """The `strategy` of Pydantic AI's `ToolSearch`. Each query finds up to `k` tools."""
+    search, k = selector_or_default(selector).asearch, check_count(k, "k", least=1)
+
+    async def strategy(
+        ctx: Any, queries: Sequence[str], tools: Sequence[ToolDefinition]
+    ) -> list[str]:
+        found = [await search(query, tools, k) for query in queries]
+        # Each query's best goes first, since `ToolSearch` cuts the list short.
+        in_turn = chain.from_iterable(zip_longest(*found))
+        return list(dict.fromkeys(tool.name for tool in in_turn if tool))
+
+    return strategy
+
+
+def _routable(tool: ToolDefinition) -> ToolDefinition | None:
+    """The framework decides when to show its own tools, deferred ones and native stand-ins."""
+    return None if tool.tool_kind or tool.defer_loading or tool.unless_native else tool
+
+
+def _as_chat(messages: Iterable[ModelMessage]) -> Iterator[dict[str, Any]]:
+    for message in messages:
+        calls = [
+            {"id": part.tool_call_id, "name": part.tool_name}
+            for part in message.parts
+            if isinstance(part, ToolCallPart)
+        ]
+        if calls:
+            yield {"role": "assistant", "tool_calls": calls}
+        for part in message.parts:
+            if isinstance(part, UserPromptPart):
+                yield {"role": "user", "content": _texts(part.content)}
+            elif isinstance(part, ToolReturnPart | RetryPromptPart) and part.tool_name:
+                yield {
+                    "role": "tool",
+                    "tool_call_id": part.tool_call_id,
+                    "content": part.content if isinstance(part.content, str) else "",
+                    "is_error": isinstance(part, RetryPromptPart) or part.outcome != "success",
+                }
+
+
+def _texts(content: str | Sequence[Any]) -> list[str]:
+    parts = [content] if isinstance(content, str) else content
+    unwrapped = (part.content if isinstance(part, TextContent) else part for part in parts)
+    return [part for part in unwrapped if isinstance(part, str)]

@@ -1,0 +1,210 @@
+import asyncio
+
+import pytest
+from agents import (
+    Agent,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    OpenAIProvider,
+    RunConfig,
+    Runner,
+    SQLiteSession,
+    ToolsToFinalOutputResult,
+    WebSearchTool,
+    function_tool,
+    handoff,
+)
+from openai import AsyncOpenAI
+
+from agent_tool_router import InputError
+from agent_tool_router.integrations.openai_agents import route_tools
+from tests.support.agent_runs import (
+    ANSWER,
+    COMMIT,
+    MISS_AND_RECOVERY,
+    NAMES,
+    SEARCH,
+    SELECTOR,
+    WEATHER,
+    assert_recovered,
+    assert_routed,
+    function,
+    functions,
+)
+from tests.support.llm_server import LLMServer, call
+
+
+def agent_of(ran, name="helper", **options):
+    tools = [function_tool(tool) for tool in functions(ran)]
+    return Agent(name=name, tools=tools, **{"model": "scripted"} | options)
+
+
+def own_client():
+    """The SDK's shared connections belong to the first event loop that used them."""
+    return RunConfig(model_provider=OpenAIProvider(openai_client=AsyncOpenAI()))
+
+
+def routed(agent, config=None):
+    return route_tools(agent, SELECTOR, run_config=config or own_client())
+
+
+def chat_model():
+    return OpenAIChatCompletionsModel("scripted", AsyncOpenAI())
+
+
+def run(agent, text=WEATHER, config=None, **options):
+    return asyncio.run(Runner.run(agent, text, run_config=routed(agent, config), **options))
+
+
+def run_sync(agent):
+    return Runner.run_sync(agent, WEATHER, run_config=routed(agent))
+
+
+def run_streamed(agent, **options):
+    async def streamed():
+        result = Runner.run_streamed(agent, WEATHER, run_config=routed(agent), **options)
+        events = [e.data async for e in result.stream_events() if e.type == "raw_response_event"]
+        assert [e.delta for e in events if e.type.endswith("text.delta")] == ["All ", "done."]
+        return result
+
+    return asyncio.run(streamed())
+
+
+@pytest.mark.parametrize("kind", [lambda: "scripted", chat_model], ids=["name", "chat-object"])
+@pytest.mark.parametrize("runner", [run, run_sync, run_streamed])
+def test_a_run_recovers_from_a_miss(model, ran, runner, kind):
+    model.script(*MISS_AND_RECOVERY)
+    assert runner(agent_of(ran, model=kind())).final_output == ANSWER
+    assert_recovered(model.requests, ran)
+
+
+@pytest.mark.parametrize("runner", [run, run_streamed])
+@pytest.mark.parametrize("held", [{"auto_previous_response_id": True}, {"conversation_id": "c"}])
+def test_a_history_that_the_server_holds(model, ran, runner, held):
+    if "conversation_id" in held:
+        held = {"conversation_id": f"conv_{runner.__name__}"}
+    model.script(*MISS_AND_RECOVERY)
+    runner(agent_of(ran), **held)
+    assert len(model.requests[-1].messages) == 1
+    assert_recovered(model.requests, ran, whole_history=False)
+
+
+@pytest.mark.parametrize("held_by_server", [False, True])
+def test_a_follow_up_keeps_its_tool(model, ran, held_by_server):
+    agent, session = agent_of(ran), None if held_by_server else SQLiteSession("dinner")
+    model.script("For how many?", ANSWER)
+    first = run(agent, "book a table at a restaurant tonight", session=session)
+    earlier = first.last_response_id if held_by_server else None
+    run(agent, "four", session=session, previous_response_id=earlier)
+    assert_routed(model.requests[1], "book_table")
+
+
+def test_a_tool_that_was_left_out_still_runs(model, ran):
+    model.script(call("git_commit"), ANSWER)
+    assert run(agent_of(ran)).final_output == ANSWER
+    assert ran == ["git_commit"]
+    assert ["git_commit" in request.tool_names for request in model.requests] == [False, True]
+
+
+def test_a_name_goes_to_the_runs_own_provider(model, ran):
+    with LLMServer() as own:
+        own.script(ANSWER)
+        provider = OpenAIProvider(openai_client=AsyncOpenAI(base_url=own.openai_url))
+        run(agent_of(ran), config=RunConfig(model_provider=provider))
+        assert_routed(own.requests[0], "get_weather")
+    assert not model.requests
+
+
+def test_the_runs_own_model_is_routed(model, ran):
+    model.script(ANSWER)
+    run(agent_of(ran), config=RunConfig(model=chat_model()))
+    assert model.requests[0].path.endswith("/chat/completions")
+    assert_routed(model.requests[0], "get_weather")
+
+
+@pytest.mark.parametrize("name", [None, "gpt-5", "openai/gpt-5"])
+def test_nothing_but_the_tools_changes_in_a_request(model, ran, name):
+    model.default = ANSWER
+    for config in (lambda _: RunConfig(), route_tools):
+        agent = agent_of(ran, model=name)
+        Runner.run_sync(agent, WEATHER, run_config=config(agent))
+    plain, narrowed = (request.body for request in model.requests)
+    assert len(narrowed.pop("tools")) < len(plain.pop("tools"))
+    assert narrowed == plain
+    assert "reasoning" in plain
+
+
+def test_hosted_and_forced_tools_are_kept(model, ran):
+    agent = agent_of(ran, model_settings=ModelSettings(tool_choice="git_commit"))
+    agent.tools.append(WebSearchTool())
+    model.script(ANSWER)
+    run(agent)
+    assert_routed(model.requests[0], "git_commit")
+    assert "web_search" in model.requests[0].tool_names
+
+
+def test_the_search_does_not_tell_of_a_disabled_tool(model, ran):
+    agent = agent_of(ran)
+    agent.tools[NAMES.index("git_commit")].is_enabled = lambda *_: False
+    model.script(call(SEARCH, query=COMMIT), ANSWER)
+    run(agent)
+    assert "can now be called" in model.requests[1].messages[-1]["output"]
+    assert "git_commit" not in str(model.requests[1].body)
+
+
+@pytest.mark.parametrize(
+    "behavior",
+    ["stop_on_first_tool", lambda _, results: ToolsToFinalOutputResult(True, results[0].output)],
+)
+def test_a_search_does_not_end_a_run_that_stops_at_a_tool(model, ran, behavior):
+    model.script(call(SEARCH, query=COMMIT), call("git_commit"))
+    assert run(agent_of(ran, tool_use_behavior=behavior)).final_output == "git_commit worked"
+
+
+@pytest.mark.parametrize("refer", [lambda agent: agent, handoff], ids=["agent", "handoff"])
+def test_an_agent_behind_a_handoff_is_routed(model, ran, refer):
+    expert = agent_of(ran, "expert", model=chat_model())
+    desk = Agent(name="desk", model="scripted", handoffs=[refer(expert)])
+    expert.handoffs.append(desk)
+    model.script(call("transfer_to_expert"), ANSWER)
+    run(desk)
+    assert model.requests[0].tool_names == ["transfer_to_expert"]
+    assert_routed(model.requests[1], "get_weather")
+    assert "transfer_to_desk" in model.requests[1].tool_names
+
+
+def test_an_agent_that_was_not_named_keeps_all_its_tools(model, ran):
+    model.script(ANSWER)
+    config = routed(agent_of(ran))
+    asyncio.run(Runner.run(agent_of(ran), WEATHER, run_config=config))
+    assert model.requests[0].tool_names == NAMES
+
+
+def test_runs_of_one_agent_at_once_do_not_mix(model, ran):
+    agent = agent_of(ran, model=chat_model())
+    needs = {WEATHER: "get_weather", COMMIT: "git_commit", "put on some jazz": "play_song"}
+    model.default = ANSWER
+
+    async def one(text):
+        await Runner.run(agent, text, run_config=routed(agent))
+
+    async def together():
+        await asyncio.gather(*map(one, needs))
+
+    asyncio.run(together())
+    assert len(model.requests) == len(needs)
+    for request in model.requests:
+        assert_routed(request, needs[request.messages[-1]["content"]])
+
+
+def test_the_users_own_tool_keeps_the_search_tools_name(model, ran):
+    agent = agent_of(ran)
+    agent.tools.append(function_tool(function(SEARCH, "Find hammers and saws", ran)))
+    model.script(call(SEARCH), ANSWER)
+    run(agent)
+    assert ran == [SEARCH]
+
+
+def test_what_is_not_an_agent_is_refused():
+    with pytest.raises(InputError, match="expected an Agent"):
+        route_tools([RunConfig()])
