@@ -8,6 +8,9 @@ from http import HTTPStatus
 _TIMEOUT_CLASSES = {"TimeoutError", "TimeoutException", "Timeout", "RequestTimeoutError"}
 _MCP_TIMEOUT_CODE = -32001
 
+REFUSALS = frozenset({401, 402, 403, 404, 405, 407, 413, 429})
+"""Statuses that say a request was not acted on. Any 5xx can come after the work was done."""
+
 
 @dataclass(frozen=True, slots=True)
 class Failure:
@@ -57,10 +60,10 @@ def causes(error: BaseException) -> Iterator[BaseException]:
     queue, seen = [error], {id(error)}
     for current in queue:
         yield current
-        members = current.exceptions if isinstance(current, BaseExceptionGroup) else ()
+        members = current.exceptions if isinstance(current, BaseExceptionGroup) else current.args
         context = None if current.__suppress_context__ else current.__context__
         for inner in (*members, current.__cause__, context):
-            if inner is not None and id(inner) not in seen:
+            if isinstance(inner, BaseException) and id(inner) not in seen:
                 seen.add(id(inner))
                 queue.append(inner)
 

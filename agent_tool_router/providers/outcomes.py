@@ -16,6 +16,7 @@ from pathlib import Path
 from agent_tool_router.arguments import check_text
 from agent_tool_router.errors import InputError
 from agent_tool_router.providers.failures import Failure
+from agent_tool_router.providers.steps import check_seconds
 from agent_tool_router.ranking.cache import FOLDER_VARIABLE
 
 FORMAT_VERSION = 1
@@ -57,14 +58,10 @@ class OutcomeRecord:
         half_life: float = 60.0,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        if not isinstance(half_life, int | float) or not 0 < half_life < math.inf:
-            raise InputError(
-                f"half_life must be a number of seconds above 0, got {half_life!r:.40}"
-            )
         if not isinstance(path, str | os.PathLike | None):
             raise InputError(f"path must be a file's path, got {type(path).__name__}")
         self.path = None if path is None else Path(path).expanduser()
-        self._half_life, self._clock = half_life, clock
+        self._half_life, self._clock = check_seconds(half_life, "half_life"), clock
         self._lock = threading.Lock()
         try:
             self._database = _open(self.path)

@@ -1,0 +1,75 @@
+"""Watch a connection's HTTP traffic, since the MCP SDK's errors do not tell the status."""
+
+from collections.abc import AsyncIterator
+
+import httpx2
+
+from agent_tool_router.providers.decisions import ProviderError
+from agent_tool_router.providers.failures import REFUSALS, causes
+from agent_tool_router.providers.secrets import Secrets
+
+MAX_REPLY_BYTES = 64 * 2**20
+
+
+class Wire:
+    """The POSTs of the step under way. They carry the requests; other methods only serve them."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self.secrets = secrets
+        self.start_step()
+
+    def start_step(self) -> None:
+        self._sent = 0
+        self._statuses: list[int] = []
+
+    @property
+    def error_status(self) -> int | None:
+        """The status of the last POST, if that was answered with an error."""
+        answered = self._statuses and len(self._statuses) == self._sent
+        return self._statuses[-1] if answered and self._statuses[-1] >= 400 else None
+
+    def turned_away(self, error: BaseException) -> bool:
+        """Whether it is certain that the step's request was not acted on."""
+        # A 307 or 308 asks for the request to be made elsewhere.
+        statuses = [status for status in self._statuses if status not in (307, 308)]
+        unanswered = self._sent - len(self._statuses)
+        if statuses:
+            return not unanswered and all(status in REFUSALS for status in statuses)
+        unconnected = httpx2.ConnectError | httpx2.ConnectTimeout
+        return unanswered == 1 and any(isinstance(cause, unconnected) for cause in causes(error))
+
+    async def on_request(self, request: httpx2.Request) -> None:
+        # A compressed reply could be neither searched for credentials nor bounded.
+        request.headers["Accept-Encoding"] = "identity"
+        self._sent += request.method == "POST"
+
+    async def on_response(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._statuses.append(response.status_code)
+        if response.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise ProviderError("it compressed its reply, though asked not to")
+        if isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Screened(response.stream, self.secrets)
+
+
+class _Screened(httpx2.AsyncByteStream):
+    """A body without credentials. It passes in whole lines, so that none is split over chunks."""
+
+    def __init__(self, inner: httpx2.AsyncByteStream, secrets: Secrets) -> None:
+        self._inner, self._secrets = inner, secrets
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held: list[bytes] = []
+        size = 0
+        async for chunk in self._inner:
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                raise ProviderError(f"its reply is over {MAX_REPLY_BYTES:,} bytes")
+            if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+                yield self._secrets.hide_bytes(b"".join([*held, chunk[:end]]))
+                held.clear()
+            held.append(chunk[end:])
+        yield self._secrets.hide_bytes(b"".join(held))
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()

@@ -1,0 +1,187 @@
+import asyncio
+import json
+import sys
+
+import pytest
+from mcp import types
+from mcp.server import MCPServer, Server
+
+from agent_tool_router import InputError, Router
+from agent_tool_router.providers import (
+    Executor,
+    FailoverError,
+    LocalDecider,
+    NoProviderError,
+    OutcomeRecord,
+)
+from agent_tool_router.providers.twins import Twins
+from benchmarks.fleet import Fault, serving
+from tests.support.providers import EMAIL, WEATHER, filled, said
+
+
+def tried(executor, task=WEATHER):
+    return [a.provider_id for a in asyncio.run(executor.call(task, filled("Oslo"))).attempts]
+
+
+def timed(config):
+    now = [0.0]
+    return Executor(LocalDecider(config, record=OutcomeRecord(clock=lambda: now[0]))), now
+
+
+def test_a_failing_provider_is_passed_over_and_later_tried_again(world):
+    executor, now = timed(world.config)
+    assert tried(executor) == ["alpha"]
+    world.alpha.fault = Fault(402, "call")
+    assert tried(executor) == ["alpha", "beta"]
+    world.alpha.fault = None
+    assert tried(executor) == tried(executor, EMAIL) == ["beta"]
+    now[0] = 300
+    assert tried(executor) == ["alpha"]
+
+
+def test_failover_never_moves_on_to_another_job_and_failing_providers_stay_in_use(world):
+    executor, _ = timed(world.config)
+    world.alpha.fault = world.beta.fault = Fault(402, "call")
+    with pytest.raises(FailoverError, match="no provider is left") as raised:
+        tried(executor)
+    assert [a.tool_name for a in raised.value.attempts] == ["get_weather", "weather_now"]
+    world.beta.fault = None
+    assert tried(executor)[-1] == "beta"
+
+
+def test_outcomes_outlast_a_restart_and_hold_no_text(world, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_TOOL_ROUTER_CACHE", str(tmp_path))
+    (config := tmp_path / "mcp.json").write_text(json.dumps(world.config))
+    world.alpha.fault = Fault(402, "call")
+    assert tried(Executor(config)) == ["alpha", "beta"]
+    assert tried(Executor(config)) == ["beta"]
+    kept = b"".join(path.read_bytes() for path in tmp_path.glob("outcomes*"))
+    assert b"alpha" in kept and b"Oslo" not in kept
+
+
+def test_a_provider_that_is_down_at_the_start_rests_and_then_joins(world):
+    executor, now = timed(world.config)
+    world.alpha.fault = Fault(503)
+    assert tried(executor) == ["beta"]
+    world.alpha.fault, asked = None, len(world.alpha.requests)
+    assert (tried(executor), len(world.alpha.requests)) == (["beta"], asked)
+    now[0] = 300
+    assert tried(executor) == ["alpha"]
+
+
+def test_with_every_provider_down_the_error_says_why_and_the_next_task_looks_again(world):
+    executor, _ = timed(world.config)
+    world.alpha.fault, world.beta.fault = Fault(401), Fault(503)
+    with pytest.raises(NoProviderError, match=r"alpha: AUTH_INVALID") as raised:
+        tried(executor)
+    assert "beta: PROVIDER_5XX" in str(raised.value)
+    world.beta.fault = None
+    assert tried(executor) == ["beta"]
+
+
+def test_tasks_at_once_share_one_listing(world):
+    async def many(decider):
+        return await asyncio.gather(*(decider.decide(WEATHER) for _ in range(8)))
+
+    handoffs = asyncio.run(many(timed(world.config)[0].decider))
+    assert {(h.provider_id, h.tool_name) for h in handoffs} == {("alpha", "get_weather")}
+    assert sum(b"tools/list" in body for _, body in world.alpha.requests) == 1
+
+
+def test_a_tool_on_a_later_page_is_found_though_the_cursor_repeats():
+    pages = {None: ("send_email", "next"), "next": ("get_weather", "next")}
+
+    async def list_tools(context, params):
+        name, cursor = pages[params and params.cursor]
+        schema = {"type": "object", "required": ["text"]}
+        tool = types.Tool(name=name, description=name.replace("_", " "), input_schema=schema)
+        return types.ListToolsResult(tools=[tool], next_cursor=cursor)
+
+    async def call_tool(context, params):
+        return types.CallToolResult(content=[types.TextContent(text=params.name)])
+
+    server = Server("paged", on_list_tools=list_tools, on_call_tool=call_tool)
+    with serving(server.streamable_http_app()) as paged:
+        executor, _ = timed({"mcpServers": {"paged": {"url": paged.url}}})
+        assert said(asyncio.run(executor.call(WEATHER, filled("Oslo")))) == "get_weather"
+
+
+def test_a_disabled_tool_is_never_chosen(world):
+    servers = world.config["mcpServers"]
+    alpha = servers["alpha"] | {"disabledTools": ["get_weather"]}
+    assert tried(timed({"mcpServers": servers | {"alpha": alpha}})[0]) == ["beta"]
+
+
+def test_credentials_are_used_for_listing_too(world):
+    async def credentials(endpoint):
+        return {"X-Key": "0123456789"}
+
+    tried(Executor(LocalDecider(world.config, credentials=credentials, record=OutcomeRecord())))
+    assert {headers["x-key"] for headers, _ in world.alpha.requests} == {"0123456789"}
+    with pytest.raises(InputError, match="to the LocalDecider"):
+        Executor(LocalDecider(world.config), credentials=credentials)
+
+
+STDIO = """
+from mcp.server import MCPServer
+server = MCPServer()
+server.add_tool(lambda city: "dry", name="get_weather", description="Get the weather in a city.")
+server.run()
+"""
+
+
+def test_a_stdio_provider_serves_beside_one_that_cannot_start(tmp_path):
+    servers = {
+        "missing": {"command": str(tmp_path / "absent")},
+        "local": {"command": sys.executable, "args": ["-c", STDIO]},
+    }
+    decider = LocalDecider({"mcpServers": servers}, record=OutcomeRecord(), timeout=50)
+    assert said(asyncio.run(Executor(decider).call(WEATHER, filled("Oslo")))) == "dry"
+    assert decider.record.health("missing") < 0.9
+
+
+def test_an_sse_provider_serves():
+    server = MCPServer(log_level="ERROR")
+    server.add_tool(
+        lambda city: "dry", name="get_weather", description="Get the weather in a city."
+    )
+    with serving(server.sse_app(), "/sse") as old:
+        assert tried(timed({"mcpServers": {"old": {"url": old.url}}})[0]) == ["old"]
+
+
+CATALOG = {
+    "weather": [("get_weather", "Get the current weather for a city.")],
+    "meteo": [("current_weather", "Current weather conditions and temperature in a city.")],
+    "github": [
+        ("create_issue", "Create a new issue in a GitHub repository."),
+        ("list_commits", "List the commits of a branch."),
+    ],
+    "gitlab": [("create_issue", "Create a new issue in a GitLab project.")],
+    "tracker": [("delete_issue", "Delete an issue from a repository.")],
+    "mail": [("send_email", "Send an email to a recipient.")],
+    "inbox": [("search_email", "Search the emails in the mailbox.")],
+    "stocks": [("get_quote", "Get the current price of a stock.")],
+}
+
+
+@pytest.mark.parametrize(
+    ("task", "providers"),
+    [
+        (WEATHER, {"weather", "meteo"}),
+        ("Create a new issue about the login bug", {"github", "gitlab"}),
+        ("Create a new issue on GitHub about the login bug", {"github"}),
+        ("Send an email to Ann about the delay", {"mail"}),
+        ("Get the current price of the Acme stock", {"stocks"}),
+    ],
+)
+def test_only_tools_for_the_same_job_stand_in(task, providers):
+    twins = Twins(Router.from_tools(CATALOG), list(CATALOG))
+    assert {tool.server for tool in twins.find(task)} == providers
+
+
+@pytest.mark.parametrize("account", ["work", "personal"])
+def test_a_task_that_names_one_of_two_accounts_stays_there(account):
+    accounts = dict.fromkeys(("work", "personal"), CATALOG["mail"])
+    twins = Twins(Router.from_tools(accounts), list(accounts))
+    found = twins.find(f"Send an email to Ann from my {account} account")
+    assert [tool.server for tool in found] == [account]
