@@ -1,0 +1,101 @@
+"""Rebuild the corpus `mcp-servers` by running each server at its pinned version.
+
+    python -m training.corpora.list_servers
+
+It needs `npx`, `uvx` and the `mcp` extra. Files that are there already are kept.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import StdioServerParameters, stdio_client
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+
+from agent_tool_router.errors import RouterError
+from training.corpora.sources import _download, corpora_folder, corpus_folder, read_json
+
+_NPX, _REFERENCE = "npx --yes", "@modelcontextprotocol/server"
+COMMANDS = {
+    "chrome-devtools": f"{_NPX} chrome-devtools-mcp@1.13.0 --no-usage-statistics",
+    "everything": f"{_NPX} {_REFERENCE}-everything@2026.8.31",
+    "fetch": "uvx mcp-server-fetch@2026.10.24",
+    "filesystem": f"{_NPX} {_REFERENCE}-filesystem@2026.8.31 .",
+    "git": "uvx mcp-server-git@2026.10.19",
+    "memory": f"{_NPX} {_REFERENCE}-memory@2026.8.31",
+    "notion": f"{_NPX} @notionhq/notion-mcp-server@2.5.2",
+    "playwright": f"{_NPX} @playwright/mcp@0.0.86",
+    "sequential-thinking": f"{_NPX} {_REFERENCE}-sequential-thinking@2026.8.31",
+    "time": "uvx mcp-server-time@2026.10.19",
+}
+_HELLO = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "list-servers", "version": "1"},
+}
+_GITHUB = "github/github-mcp-server/archive/64a49f34d076b6f5917dae1424521d43c7bcae84.tar.gz"
+_SNAPSHOTS = "pkg/github/__toolsnaps__/*.snap"
+# What npx and uvx need to reach a registry. The servers get no other variable of ours.
+_REGISTRY_SETTINGS = (
+    "npm_config_",
+    "uv_",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "ssl_",
+    "node_",
+)
+
+
+async def served_tools(command: str, scratch: Path) -> list[Any]:
+    program, *args = command.split()
+    env = {k: v for k, v in os.environ.items() if k.lower().startswith(_REGISTRY_SETTINGS)}
+    env |= {"TZ": "UTC", "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}
+    server = StdioServerParameters(command=program, args=args, env=env, cwd=scratch)
+    # Below the SDK's client, which would reorder fields and drop those it does not know.
+    async with stdio_client(server) as streams, anyio.create_task_group() as tasks:
+        peer: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
+        await tasks.start(peer.run, _ignore, _ignore)
+        await peer.send_raw_request("initialize", _HELLO)
+        await peer.notify("notifications/initialized", None)
+        listing = await peer.send_raw_request("tools/list", {})
+        tasks.cancel_scope.cancel()
+    return list(listing["tools"])
+
+
+async def _ignore(*message: Any) -> Any:
+    return {}
+
+
+def github_tools(scratch: Path) -> list[Any]:
+    """This server needs a token to start, but its repository holds each tool's definition."""
+    _download(f"https://github.com/{_GITHUB}", [_SNAPSHOTS], scratch)
+    return [read_json(path) for path in sorted(scratch.glob(_SNAPSHOTS))]
+
+
+def main() -> None:
+    folder = corpora_folder() / "mcp-servers"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in [*COMMANDS, "github"]:
+        if (path := folder / f"{name}.json").exists():
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            if name == "github":
+                tools = github_tools(Path(scratch))
+            else:
+                tools = asyncio.run(served_tools(COMMANDS[name], Path(scratch)))
+        path.write_bytes(json.dumps({"tools": tools}, indent=1).encode())
+        print(f"{name}: {len(tools)} tools", flush=True)
+    print(f"{corpus_folder('mcp-servers')} has the pinned hash")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RouterError, OSError) as error:
+        sys.exit(f"error: {error}")
