@@ -10,7 +10,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-_FAULTS_SHOWN = 3
+from agent_tool_router.ranking.text import passage
+
+_FAULTS_SHOWN, _DETAIL_CHARS = 3, 250
 
 
 class AsciiJson(JSONResponse):
@@ -31,7 +33,9 @@ def _plain(value: Any) -> Any:
 
 
 async def refused(request: Request, error: HTTPException) -> AsciiJson:
-    return AsciiJson({"detail": error.detail}, error.status_code, error.headers)
+    return AsciiJson(
+        {"detail": passage(error.detail, _DETAIL_CHARS)}, error.status_code, error.headers
+    )
 
 
 async def malformed(request: Request, error: RequestValidationError) -> AsciiJson:

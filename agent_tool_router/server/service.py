@@ -101,7 +101,9 @@ class Service:
         return SelectResponse(tools=chosen, savings=costs.savings(places[id(e)] for e in chosen))
 
     def _make_router(self, tools_json: str) -> tuple[Router, Costs]:
-        tools = read_tools(json.loads(tools_json))
+        given = json.loads(tools_json)
+        self._check_count(_listed_in(given))  # Before each of a huge list is read.
+        tools = read_tools(given)
         self._check_count(len(tools))
         names = {tool.name for tool in tools}
         others = [tool for tool in self._base.tools if tool.name not in names]
@@ -130,6 +132,12 @@ class Service:
                 f"tools: got {count:,}, and a request may bring {self._max_request_tools:,}; "
                 "start the server with --tools, or with a higher --max-request-tools"
             )
+
+
+def _listed_in(tools: Any) -> int:
+    if isinstance(tools, dict):
+        return sum(map(_listed_in, tools.values()))
+    return len(tools) if isinstance(tools, list) else 0
 
 
 def _with_costs(router: Router) -> tuple[Router, Costs]:
