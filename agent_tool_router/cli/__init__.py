@@ -9,8 +9,13 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from agent_tool_router.cli.bench import bench
+from agent_tool_router.cli.gateway import gateway
 from agent_tool_router.cli.route import route
+from agent_tool_router.cli.serve import serve
+from agent_tool_router.cli.solve import solve, store
 from agent_tool_router.cli.terminal import NoteHandler, note
+from agent_tool_router.cli.train import train
 from agent_tool_router.errors import RouterError
 
 PROGRAM = "agent-tool-router"
@@ -22,14 +27,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(route)
+for _command in (route, train, bench, gateway, serve, solve):
+    app.command()(_command)
+app.add_typer(store, name="store")
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import distributions
 
-        print(PROGRAM, version(PROGRAM))
+        print(PROGRAM, next((d.version for d in distributions(name=PROGRAM)), "(not installed)"))
         raise typer.Exit
 
 

@@ -1,0 +1,70 @@
+"""An evaluation in words, and as JSON. Neither holds the text of a request."""
+
+from dataclasses import asdict
+from typing import Any
+
+from agent_tool_router.evaluation.metrics import METRICS, Estimate
+from agent_tool_router.evaluation.mistakes import confusions, worst_tools
+from agent_tool_router.evaluation.results import FITTED, ROUTER, Evaluation
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def interval(estimate: Estimate) -> str:
+    return f"{estimate.low * 100:.0f}-{estimate.high * 100:.0f}"
+
+
+def describe(evaluation: Evaluation) -> str:
+    """What was scored, and how."""
+    cases = counted(len(evaluation.cases), "step" if evaluation.traces else "request")
+    tasks = f" of {counted(len(set(evaluation.tasks)), 'task')}" if evaluation.traces else ""
+    sentences = [f"{cases}{tasks}, against {counted(len(evaluation.tools), 'tool')}."]
+    if evaluation.folds:
+        sentences.append(
+            f"The logs have {counted(evaluation.traces, 'trace')}, split by task "
+            f"({counted(evaluation.folds, 'fold')}): no step is scored by a router fitted on it."
+        )
+    if evaluation.no_tool_cases:
+        outcome = "led to no call" if evaluation.traces else "needed no tool"
+        sentences.append(f"{counted(evaluation.no_tool_cases, 'other request')} {outcome}.")
+    if evaluation.duplicates:
+        sentences.append(f"{counted(evaluation.duplicates, 'duplicate')} left out.")
+    return " ".join(sentences)
+
+
+def as_json(evaluation: Evaluation) -> dict[str, Any]:
+    gains = METRICS if FITTED in evaluation.results else {}
+    return {
+        "tools": len(evaluation.tools),
+        "catalog_tokens": sum(evaluation.tokens.values()),
+        "cases": len(evaluation.cases),
+        "kinds": evaluation.kinds(),
+        "tasks": len(set(evaluation.tasks)),
+        "no_tool_cases": evaluation.no_tool_cases,
+        "duplicates": evaluation.duplicates,
+        "traces": evaluation.traces,
+        "folds": evaluation.folds,
+        "methods": {name: _method(evaluation, name) for name in evaluation.results},
+        "gain_from_fitting": {m: asdict(evaluation.gain(FITTED, ROUTER, m)) for m in gains},
+        "missing_tools": evaluation.missing,
+        "worst_tools": [asdict(tool) for tool in worst_tools(evaluation)],
+        "confusions": [
+            {"needed": pair.needed, "chosen": pair.chosen, "counts": pair.counts}
+            for pair in confusions(evaluation)
+        ],
+        "warnings": evaluation.warnings,
+    }
+
+
+def _method(evaluation: Evaluation, name: str) -> dict[str, Any]:
+    result = evaluation.results[name]
+    return {
+        "metrics": {metric: asdict(estimate) for metric, estimate in result.metrics.items()},
+        "by_kind": {metric: evaluation.by_kind(name, metric) for metric in METRICS},
+        "no_tool_auc": result.no_tool_auc and asdict(result.no_tool_auc),
+        "recall_by_k": result.recall,
+        "tokens_by_k": result.tokens,
+        "k_for_95": result.k_for_target,
+    }

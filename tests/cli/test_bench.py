@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from agent_tool_router import Router
+from agent_tool_router.cli.gates import Gate, read_gate
+from agent_tool_router.evaluation.metrics import METRICS
+from tests.support.command_line import LABELLED, TOOLS, run, write_rows
+
+BASELINES = ["BM25", "TF-IDF alone", "encoder alone"]
+TRACES = [
+    {"query": "get me a manager", "calls": ["escalate"]},
+    {"query": "where is my parcel", "calls": ["get_order", "track_shipment"]},
+]
+
+
+@pytest.fixture
+def three_of_four(tmp_path):
+    """An exact name comes first in any model, so three are right and the last cannot be."""
+    names = ["get_order", "cancel_order", "find_store", "fly_kite"]
+    rows = [{"query": name, "gold": [name]} for name in [*names, "get_order"]]
+    return ["bench", "--tools", TOOLS, "--cases", write_rows(tmp_path / "cases.jsonl", rows)]
+
+
+def test_the_table_has_every_metric_and_method():
+    outcome = run("bench", "--tools", TOOLS, "--cases", LABELLED)
+    summary, table, _ = outcome.out.split("\n\n")
+    assert summary == "13 requests, against 30 tools. 3 other requests needed no tool."
+    header, *rows = table.splitlines()
+    assert header.split() == " ".join(["router", *BASELINES]).split()
+    labels = [row.split("  ")[0] for row in rows]
+    assert labels == [*METRICS, "no-tool AUC", "k for 95%", "its tokens"]
+    assert all(row.count("(") == 4 for row in rows[: len(METRICS)])
+
+
+def test_a_missing_tool_is_a_miss_and_a_duplicate_counts_once(three_of_four):
+    outcome = run(*three_of_four, "--json")
+    answer = outcome.json
+    assert (answer["cases"], answer["duplicates"]) == (4, 1)
+    assert answer["missing_tools"] == {"fly_kite": 1}
+    assert "count as misses: 'fly_kite' (1)" in outcome.err
+    router = answer["methods"]["router"]
+    assert {metric["mean"] for metric in router["metrics"].values()} == {0.75}
+    assert (router["k_for_95"], router["no_tool_auc"]) == (None, None)
+
+
+def test_a_gate_sets_the_status_and_the_report_is_still_written(three_of_four, tmp_path):
+    assert run(*three_of_four, "--fail-under", "75").status == 0
+    report = tmp_path / "new" / "report.html"
+    gates = ["--fail-under", "top-1=0.76", "--fail-under", "recall@40=70"]
+    outcome = run(*three_of_four, *gates, "--report", report, "--json")
+    assert outcome.status == 3
+    assert outcome.err.endswith("failed: the router's top-1 is 75.00%, under 76%\n")
+    assert [gate["passed"] for gate in json.loads(outcome.out)["gates"]] == [False, True]
+    assert "fly_kite" in report.read_text("utf-8")
+
+
+@pytest.mark.parametrize("text", ["90", "0.9", ".9", "90%", "Recall@5 = 90.0"])
+def test_a_gate_is_a_share_or_per_cent(text):
+    assert read_gate(text) == Gate("recall@5", 0.9)
+
+
+@pytest.mark.parametrize("text", ["high", "nan", "-5", "101", "top-2=90", "recall@0=9", "top-1="])
+def test_a_bad_gate_is_refused_first(text):
+    assert "--fail-under" in run("bench", "--cases", "absent", "--fail-under", text).error(2)
+
+
+def test_logs_alone_give_a_catalog_and_a_fitted_router(tmp_path):
+    log = write_rows(tmp_path / "log.jsonl", TRACES)
+    outcome = run("bench", "--traces", log, "--json")
+    answer = outcome.json
+    assert list(answer["methods"]) == ["fitted router", "router", *BASELINES]
+    assert (answer["tools"], answer["folds"], answer["cases"]) == (3, 2, 3)
+    assert list(answer["gain_from_fitting"]) == list(METRICS)
+    assert "where is my parcel" not in outcome.out + outcome.err
+    assert "itself fitted" not in outcome.err
+
+
+def test_warns_that_a_model_was_fitted_on_logs(tmp_path):
+    Router.from_tools([]).fit(TRACES).save(tmp_path / "model")
+    log = write_rows(tmp_path / "log.jsonl", TRACES)
+    outcome = run("bench", "--model", tmp_path / "model", "--traces", log, "--no-fit", "--json")
+    assert list(outcome.json["methods"]) == ["router", *BASELINES]
+    assert "warning: the model was itself fitted on logs" in outcome.err
+
+
+def test_labelled_rows_alone_are_scored_against_the_bundled_catalog(tmp_path):
+    rows = [
+        {"query": "add a checked bag to my reservation", "gold": ["update_reservation_baggages"]}
+    ]
+    answer = run("bench", "--cases", write_rows(tmp_path / "cases.jsonl", rows), "--json").json
+    assert answer["tools"] == len(Router.from_pretrained().tools)
+    assert answer["methods"]["router"]["metrics"]["recall@10"]["mean"] == 1
+
+
+def test_a_bad_row_stops_it_unless_skipped(tmp_path):
+    rows = [{"query": "hi", "gold": ["get_order"]}, {"query": "hi", "gold": 7}]
+    command = ["bench", "--tools", TOOLS, "--cases", write_rows(tmp_path / "cases.jsonl", rows)]
+    assert "cases.jsonl:2: 'gold' must be a list" in run(*command).error()
+    outcome = run(*command, "--skip-bad-rows", "--json")
+    assert outcome.err.startswith("skipped: ")
+    assert "the figures leave out 1 bad row" in outcome.json["warnings"]
+
+
+def test_bad_input_names_its_cause(tmp_path):
+    chat = write_rows(tmp_path / "chat.jsonl", [{"query": "hi", "gold": []}])
+    log = write_rows(tmp_path / "log.jsonl", TRACES)
+    (tmp_path / "folder.html").mkdir()
+    for options, cause in [
+        (["--cases", tmp_path / "gone.jsonl"], "gone.jsonl"),
+        (["--cases", write_rows(tmp_path / "empty.jsonl", [])], "empty.jsonl"),
+        (["--cases", chat], "no request needs a tool"),
+        (["--cases", chat, "--traces", log], "give one kind"),
+        (["--traces", log, "--report", log], "must name an .html file"),
+        (["--traces", log, "--report", tmp_path / "folder.html"], "is a folder"),
+        (["--traces", log, "--report", log / "report.html"], "is not a folder"),
+    ]:
+        assert cause in run("bench", "--tools", TOOLS, *options).error()

@@ -1,0 +1,106 @@
+import json
+import os
+import pty
+import shutil
+import signal
+
+import pytest
+
+from agent_tool_router import Router
+from tests.support.command_line import TOOLS, TRACES, run, start, write_rows
+
+ROWS = [
+    {"query": "get me a manager", "calls": ["escalate"]},
+    {"query": "where is my parcel", "calls": ["get_order", "track_shipment"]},
+]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained") / "new" / "router"
+    return out, run("train", "--tools", TOOLS, "--traces", TRACES, "--out", out)
+
+
+@pytest.fixture
+def old(trained, tmp_path):
+    return shutil.copytree(trained[0], tmp_path / "old")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_saved_router_has_learned_the_logs(trained):
+    out, outcome = trained
+    assert outcome.out == f"Saved a router of 30 tools, fitted on 148 traces, to {out}.\n"
+    assert outcome.err.splitlines() == ["Reading...", "Encoding...", "Fitting..."]
+    answer = run("route", "I want to talk to a manager", "--model", out, "--json").json
+    assert answer["tools"][0]["name"] == "escalate"
+
+
+def test_logs_alone_are_enough_and_progress_shows_on_a_terminal(tmp_path):
+    logs = [f"--traces={write_rows(tmp_path / f'{n}.jsonl', [r])}" for n, r in enumerate(ROWS)]
+    screen, terminal = pty.openpty()
+    out, environment = tmp_path / "router", os.environ | {"TERM": "xterm"}
+    process = start("train", *logs, "--out", out, "--json", stderr=terminal, env=environment)
+    shown = b""
+    while b"150/150" not in shown:
+        shown += os.read(screen, 4096)
+    answer = json.loads(process.communicate()[0])
+    os.close(screen), os.close(terminal)
+    assert answer == {"out": str(out), "tools": 3, "traces": 2, "skipped_rows": 0}
+    assert b"Fitting" in shown
+    assert Router.from_pretrained(out).route("I want a manager", 1) == ["escalate"]
+
+
+def test_a_model_learns_more_in_place(old, tmp_path):
+    log = write_rows(tmp_path / "more.jsonl", [*ROWS, {"query": "old", "calls": ["retired\x1b"]}])
+    outcome = run("train", "--model", old, "--traces", log, "--out", old, "--json")
+    assert outcome.json["traces"] == 3
+    assert r"not in the catalog: 'retired\x1b'" in outcome.err.split("warning: ")[1]
+    counts = [s["count"] for s in Router.from_pretrained(old).sources if s["name"] == "logs"]
+    assert counts == [148, 3]
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"),
+    [(".", "not empty"), ("notes.txt", "it is a file"), ("notes.txt/router", "is not a folder")],
+)
+def test_out_is_checked_before_the_logs_are_read(tmp_path, out, cause):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert cause in run("train", "--traces", "absent.jsonl", "--out", tmp_path / out).error()
+    assert contents(tmp_path) == {"notes.txt": b"mine"}
+
+
+def test_a_bad_row_stops_it_unless_skipped(tmp_path):
+    log, out = tmp_path / "log.jsonl", tmp_path / "router"
+    log.write_text(f'{json.dumps(ROWS[0])}\n{{"query": 7, "calls": []}}\n{{"query\n')
+    assert "log.jsonl:2: " in run("train", "--traces", log, "--out", out).error()
+    assert not out.exists()
+    outcome = run("train", "--traces", log, "--out", out, "--skip-bad-rows")
+    second, third = [line for line in outcome.err.splitlines() if line.startswith("skipped: ")]
+    assert "log.jsonl:2: " in second and "log.jsonl:3: " in third
+    assert outcome.out.endswith("Skipped 2 bad rows.\n")
+
+
+def test_logs_that_teach_nothing_do_not_replace_a_model(old, tmp_path):
+    before = contents(old)
+    log = write_rows(tmp_path / "chat.jsonl", [{"query": "hello", "calls": []}])
+    assert "no tool call" in run("train", "--tools", TOOLS, "--traces", log, "--out", old).error()
+    assert contents(old) == before
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_an_interrupted_run_leaves_the_old_model_whole(old, tmp_path, sent, status):
+    before = contents(old)
+    rows = ({"query": "where is it", "calls": ["get_order", "track_shipment"]} for _ in range(4000))
+    process = start(
+        *("train", "--traces", write_rows(tmp_path / "long.jsonl", rows), "--out", old),
+        # A shell's background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert b"Fitting...\n" in iter(process.stderr.readline, b"")
+    process.send_signal(sent)
+    assert (process.communicate(), process.returncode) == ((b"", b""), status)
+    assert contents(old) == before
+    assert len(Router.from_pretrained(old).tools) == 30
