@@ -53,7 +53,8 @@ class OpenRouterClient(OpenAIClient):
     def _connect(self, kind: str, **settings: Any) -> Any:
         client = super()._connect(kind, **settings)
         # The SDK takes these from the environment, where they are meant for OpenAI.
-        client.organization = client.project = None
+        client.organization = client.project = client.admin_api_key = None
+        client._custom_headers = {}
         return client
 
 

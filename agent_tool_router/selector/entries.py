@@ -61,7 +61,10 @@ def flag(entry: Any, name: str) -> bool:
 
 def state(entry: Any) -> Any:
     """What a tool is read from, as data that is far quicker to compare than to read."""
-    if isinstance(entry, _DATA):
+    if isinstance(entry, dict):
+        nested = entry.get("function")
+        return entry if nested is None or type(nested) is dict else (entry, state(nested))
+    if entry is None or isinstance(entry, _DATA):
         return entry
     if isinstance(entry, _FUNCTIONS):
         return entry, getattr(entry, "__name__", None), entry.__doc__
@@ -71,9 +74,10 @@ def state(entry: Any) -> Any:
     if computed is None:
         return entry
     values = [kind, *map(own.get, _FLAT)]
-    for name in _NESTED:
-        if name in own:
-            values.append(getattr(own[name], "__dict__", own[name]))
+    if annotations := own.get("annotations"):
+        values.append(getattr(annotations, "__dict__", annotations))
+    if nested := own.get("function") or own.get("custom"):
+        values.append(state(nested))
     for name in computed:
         values.append(getattr(entry, name, None))
     return values

@@ -89,7 +89,7 @@ def read_names(text: str, tools: Sequence[Tool]) -> list[str]:
     exact = {tool.name for tool in tools}
 
     def known(word: str) -> str | None:
-        word = word.strip(" \t\r`*\"'[]{}.").removeprefix("functions.")
+        word = word.strip(" \t\r\n`*\"'[]{}.").removeprefix("functions.")
         named = spellings.get(word.casefold(), set())
         return word if word in exact else min(named) if len(named) == 1 else None
 

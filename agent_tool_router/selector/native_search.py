@@ -14,7 +14,7 @@ from agent_tool_router.arguments import check_list
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError, TraceError
-from agent_tool_router.selector.entries import snapshot
+from agent_tool_router.selector.entries import read_entry, snapshot
 from agent_tool_router.selector.search_tool import (
     NOTHING_FOUND,
     SEARCH_TOOL,
@@ -56,7 +56,8 @@ class _NativeSearch(ABC):
         search = SearchCall.of(call)
         if search is None or search.kind != self._call_type:
             return None
-        return self._result(search, self._selector.search(search.query, self._tools))
+        found = self._selector.search(search.query, self._tools)
+        return self._result(search, [tool for tool in found if read_entry(tool)])
 
     async def atools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
         """`tools`, in a worker thread."""

@@ -132,18 +132,20 @@ class Selector:
     def search(
         self, query: str, tools: Iterable[Entry] | None, k: int = SEARCH_RESULTS, *, key: Key = None
     ) -> list[Entry]:
-        """Up to `k` of the caller's tools for a query, best first. For a framework's own search."""
-        entries = _listed(tools)
-        places, _ = self._search(query, entries, check_count(k, "k"), key)
-        return [entries[place] for place in places]
+        """Up to `k` of the caller's tools for a query, best first; all of them if routing fails."""
+        entries, k = _listed(tools), check_count(k, "k")
+        query = check_text(clipped(query) if isinstance(query, str) else query, "query")
+        with _failing_open():
+            places, _ = self._search(query, entries, k, key)
+            return [entries[place] for place in places]
+        return entries
 
     def answer_search(self, query: Any, tools: Iterable[Any] | None, *, key: Key = None) -> str:
         """The search tool's result. Once it is in the messages, `select` offers what it names."""
         entries = _listed(tools)
+        query = clipped(query) if isinstance(query, str) else ""
         try:
-            places, catalog = self._search(
-                query if isinstance(query, str) else "", entries, SEARCH_RESULTS, key
-            )
+            places, catalog = self._search(query, entries, SEARCH_RESULTS, key)
         except Exception as error:  # Selection fails alike, so the model has every tool.
             _log.warning("the tool search failed: %r", error)
             return result_text([])
@@ -185,7 +187,6 @@ class Selector:
         self, query: str, entries: list[Any], k: int, key: Key
     ) -> tuple[list[int], Catalog]:
         catalog = self._catalog(entries, key)
-        query = check_text(clipped(query) if isinstance(query, str) else query, "query")
         if not query or not catalog.tools:
             return [], catalog
         places, ranking = catalog.rank(query, k)

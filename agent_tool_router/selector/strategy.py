@@ -2,13 +2,14 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from agent_tool_router.arguments import check_texts
+from agent_tool_router.arguments import check_list, check_text
 from agent_tool_router.matches import Match
+from agent_tool_router.tools import Tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +23,9 @@ class Shortlist:
     max_tools: int
 
 
-Names = Iterable[str] | None
+Names = Iterable[str | Match | Tool] | None
 Strategy = Callable[[Shortlist], Names | Awaitable[Names]]
-"""Returns the names to offer, best first, or None to leave it to the local ranking."""
+"""Returns the names or matches to offer, best first, or None to leave it to the local ranking."""
 
 
 def choose(strategy: Strategy, shortlist: Shortlist) -> list[str] | None:
@@ -48,4 +49,6 @@ async def _awaited(names: Awaitable[Names]) -> list[str] | None:
 def _checked(names: Any) -> list[str] | None:
     if names is None:
         return None
-    return check_texts(sorted(names) if isinstance(names, set) else names, "a strategy's answer")
+    items = check_list(names, "a strategy's answer")
+    listed = [check_text(getattr(item, "name", item), "each name") for item in items]
+    return sorted(listed) if isinstance(names, Set) else listed

@@ -1,0 +1,258 @@
+"""Replay recorded conversations through the selector, their tools mixed into the MCP catalog.
+
+With `--dev` it uses the dev splits and only prints. That is for choosing the thresholds in
+`agent_tool_router.selector.rules`: `--dev STEP_GAIN=0.2 STEP_GAIN=0.3,OFFER_SCORE=0` tries two more
+settings in the same run.
+"""
+
+import argparse
+import dataclasses
+import itertools
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from agent_tool_router import Router, Selector, Tool, Trace
+from agent_tool_router.conversations import read_conversation
+from agent_tool_router.evaluation.baselines import bm25
+from agent_tool_router.evaluation.cases import Case, position, task_of
+from agent_tool_router.evaluation.metrics import estimate
+from agent_tool_router.selector import SEARCH_TOOL, rules, with_search_tool
+from agent_tool_router.tokens import estimate_tokens
+from benchmarks.record import save_result
+from benchmarks.suites import mcp_test, suites_for_dev
+from training.corpora import bfcl, dialogues
+from training.corpora.servers import well_known_tools
+
+Message = dict[str, Any]
+System = Callable[[list[Message]], list[str]]
+"""From the messages so far to the names of the tools on offer."""
+
+
+@dataclass
+class Run:
+    """A conversation in OpenAI Chat form. The model is asked before each assistant's message."""
+
+    task: str
+    messages: list[Message] = field(default_factory=list)
+    needs: dict[int, Sequence[Sequence[str]]] = field(default_factory=dict)
+    """By the place of a message that is scored: for each of its calls, the tools that would do."""
+
+    def say(self, text: str) -> None:
+        self.messages.append({"role": "user", "content": text})
+
+    def reply(self, needs: Sequence[Sequence[str]] = (), scored: bool = True) -> None:
+        at = len(self.messages)
+        calls = [{"id": f"{at}-{n}", "function": {"name": need[0]}} for n, need in enumerate(needs)]
+        self.messages.append({"role": "assistant", "tool_calls": calls})
+        self.messages += [{"role": "tool", "tool_call_id": c["id"], "content": "ok"} for c in calls]
+        if scored:
+            self.needs[at] = needs
+
+    def steps(self) -> Iterator[tuple[int, list[Message]]]:
+        for at, message in enumerate(self.messages):
+            if message["role"] == "assistant" and read_conversation(self.messages[:at]).query:
+                yield at, self.messages[:at]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    runs: list[Run]
+    own_tools: Sequence[Tool] = ()
+    logs: Sequence[Trace] = ()
+
+
+def tau_runs(traces: Sequence[Trace]) -> Iterator[Run]:
+    """The recorded runs of these traces' tasks, failed calls included."""
+    tasks = {trace.task for trace in traces}
+    for task, messages in dialogues._tau_runs():
+        if task in tasks:
+            needs = {
+                at: [[call.get("function", call)["name"]] for call in said.get("tool_calls") or ()]
+                for at, said in enumerate(messages)
+            }
+            yield Run(task, messages, dict(needs))
+
+
+def trace_runs(traces: Sequence[Trace]) -> Iterator[Run]:
+    for task, turns in itertools.groupby(traces, task_of):
+        run, said = Run(task), 0
+        for trace in turns:
+            for text in trace.context[said:]:
+                run.say(text)
+                run.reply()
+            run.say(trace.query)
+            for group in trace.calls:
+                run.reply([[name] for name in group])
+            run.reply()
+            said = len(trace.context) + 1
+        yield run
+
+
+def case_run(case: Case) -> Run:
+    """Each need is a step. The history answers the last earlier message, or else the query."""
+    run = Run(case.task or case.query)
+    earlier = case.context or [case.query] * bool(case.history)
+    for number, text in enumerate(earlier, 1):
+        run.say(text)
+        for name in case.history if number == len(earlier) else ():
+            run.reply([[name]], scored=False)
+        if case.context:
+            run.reply(scored=False)
+    if case.context or not case.history:
+        run.say(case.query)
+    for need in case.gold:
+        run.reply([need])
+    run.reply()
+    return run
+
+
+def workloads(dev: bool) -> Iterator[Workload]:
+    for name, corpus, runs_of in (
+        ("tau", dialogues.tau(), tau_runs),
+        ("BFCL multi-turn", bfcl.bfcl_multi_turn(), trace_runs),
+    ):
+        logs = corpus.train if dev else corpus.train + corpus.dev
+        yield Workload(name, list(runs_of(corpus.dev if dev else corpus.test)), corpus.tools, logs)
+    if dev:
+        cases = [
+            c for suite in suites_for_dev() if suite.name.startswith("MCP") for c in suite.cases
+        ]
+    else:
+        cases = mcp_test()
+    yield Workload("MCP requests", [case_run(case) for case in cases if case.gold])
+
+
+def definitions(tools: Iterable[Tool]) -> list[Message]:
+    """As an agent sends them to Chat Completions, with the search tool."""
+    return with_search_tool(
+        {
+            "type": "function",
+            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+        }
+        for t in tools
+    )
+
+
+def systems(
+    tools: Sequence[Tool], logs: Sequence[Trace], variants: Sequence[str]
+) -> Iterator[tuple[str, System]]:
+    """A variant's threshold stays set until the next system is asked for."""
+    sent, router = definitions(tools), Router.from_tools(tools)
+    lexical, count = bm25(router), Selector().max_tools
+
+    def selected(selector: Selector) -> System:
+        return lambda messages: [t["function"]["name"] for t in selector.select(messages, sent)]
+
+    yield "all tools", lambda _: [tool.name for tool in tools]
+    yield "BM25", lambda messages: lexical(Case(read_conversation(messages).query, ()), count)
+    fitted = {"selector, fitted": router.fit(logs)} if logs else {}
+    for name, base in {"selector": None, **fitted}.items():
+        yield name, selected(Selector(base))
+        for variant in variants:
+            settings = (setting.split("=") for setting in variant.split(","))
+            with mock.patch.multiple(rules, **{key: float(value) for key, value in settings}):
+                yield f"{name}, {variant}", selected(Selector(base))
+
+
+def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict[str, list[float]]:
+    """For each measure: the mean over steps, and the ends of its 95% interval."""
+    tokens = {tool.name: estimate_tokens(tool) for tool in (*tools, SEARCH_TOOL)}
+    whole = sum(tokens[tool.name] for tool in tools)
+    samples: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for run in runs:
+        before = None
+        for at, messages in run.steps():
+            offer = system(messages)
+            values: dict[str, float] = {
+                "tokens saved": 1 - sum(tokens[name] for name in offer) / whole,
+                "tools offered": len(offer),
+            }
+            if needs := run.needs.get(at):
+                values["on offer"] = all(set(need) & set(offer) for need in needs)
+                called = set(read_conversation(messages).called)
+                # A tool that was called before is always kept, which makes its step an easy one.
+                if any(called.isdisjoint(need) for need in needs):
+                    values["on offer at its first call"] = values["on offer"]
+            if before is not None:
+                when = "at a new message" if messages[-1]["role"] == "user" else "within a turn"
+                values[f"unchanged {when}"] = offer == before
+            before = offer
+            for name, value in values.items() if at in run.needs else ():
+                samples[name].append((float(value), run.task))
+    return {
+        name: list(dataclasses.astuple(estimate([v for v, _ in pairs], [t for _, t in pairs])))
+        for name, pairs in sorted(samples.items())
+    }
+
+
+def overhead(runs: Sequence[Run]) -> dict[str, Any]:
+    """Milliseconds a step, when each brings the MCP tools as fresh dicts.
+
+    A first `route` encodes the step's texts, so that neither of the timed calls does.
+    """
+    written = json.dumps(definitions(well_known_tools()))
+    router, selector = Router.from_tools(well_known_tools()), Selector()
+    selector.select("Warm up.", json.loads(written))
+    times = []
+    for _, messages in (step for run in runs for step in run.steps()):
+        said, sent = read_conversation(messages), json.loads(written)
+        request = said.query, selector.max_tools, said.history
+        router.route(*request, context=said.context)
+        start = time.perf_counter()
+        router.route(*request, context=said.context)
+        middle = time.perf_counter()
+        selector.select(messages, sent)
+        times.append((middle - start, time.perf_counter() - middle))
+    route, select = 1000 * np.array(times).T
+    return {
+        "tools": len(router.tools),
+        "steps": len(times),
+        "route, median": float(np.median(route)),
+        "select, median": float(np.median(select)),
+        "extra, median": float(np.median(select - route)),
+        "extra, 95th percentile": float(np.percentile(select - route, 95)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dev", action="store_true", help="use the dev splits; save nothing")
+    parser.add_argument("--runs", type=int, help="at most this many a workload; save nothing")
+    parser.add_argument("variants", nargs="*", help="with --dev: NAME=VALUE[,NAME=VALUE...]")
+    options = parser.parse_args()
+    if options.variants and not options.dev:
+        parser.error("thresholds are chosen on --dev")
+    results: dict[str, Any] = {}
+    for load in workloads(options.dev):
+        runs = sorted(load.runs, key=lambda run: position(run.task))[: options.runs]
+        tools = [*well_known_tools(), *load.own_tools]
+        compared = systems(tools, load.logs, options.variants)
+        scores = {name: measured(system, runs, tools) for name, system in compared}
+        results[load.name] = {"tools": len(tools), "conversations": len(runs), "systems": scores}
+        for name, measures in scores.items():
+            means = ", ".join(f"{measure} {mean:.3f}" for measure, (mean, *_) in measures.items())
+            print(f"{load.name} | {name}: {means}", flush=True)
+    milliseconds = overhead(runs)
+    print(milliseconds)
+    if not options.dev and options.runs is None:
+        thresholds = {
+            name: value
+            for name, value in vars(rules).items()
+            if name[0].isupper() and isinstance(value, int | float)
+        }
+        save_result(
+            "selection",
+            {"thresholds": thresholds, "workloads": results, "milliseconds": milliseconds},
+        )
+
+
+if __name__ == "__main__":
+    main()
