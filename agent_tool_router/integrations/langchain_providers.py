@@ -58,7 +58,9 @@ class TwoStageExecutor:
         async def fall_back(task: str) -> Any:
             return fallback and await fallback.ainvoke({"messages": [HumanMessage(task)]})
 
-        self._executor = providers.Executor(decider, fallback=fallback and fall_back, **options)
+        self._executor = providers.Executor(
+            decider, fallback=fall_back if fallback else None, **options
+        )
         self._model, self._system_prompt = model, system_prompt
 
     def invoke(self, task: str, config: RunnableConfig | None = None) -> Result:
@@ -108,7 +110,7 @@ def _block(part: types.ContentBlock) -> dict[str, str]:
         return {"type": "image", "base64": part.data, "mime_type": part.mime_type}
     if isinstance(part, types.TextContent):
         return {"type": "text", "text": part.text}
-    binary = {"data": True, "resource": {"blob"}}
+    binary: dict[str, Any] = {"data": True, "resource": {"blob"}}
     return {"type": "text", "text": part.model_dump_json(exclude=binary, exclude_none=True)}
 
 

@@ -18,7 +18,7 @@ _CONNECT_SECONDS = 3.0
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _HOLDS_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 # Some releases of Python count these as global.
-_SPECIAL = (
+_SPECIAL: tuple[IPv4Network | IPv6Network, ...] = (
     *map(IPv4Network, ("192.0.0.0/24", "192.88.99.0/24", "224.0.0.0/4")),
     *map(IPv6Network, ("2001::/23", "2002::/16", "3fff::/20")),
 )
