@@ -78,7 +78,7 @@ class RoutedTools:
         """A `ToolNode` with the tools and the search. Dicts and classes go only to the model."""
         return ToolNode([tool for tool in self.tools if isinstance(tool, BaseTool)], **options)
 
-    def _answer_search(self, query: Any = None, **_: Any) -> str:
+    def _answer_search(self, /, query: Any = None, **_: Any) -> str:
         return self.selector.answer_search(query, self.tools, key=routable)
 
 

@@ -10,6 +10,7 @@ import functools
 import inspect
 import weakref
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -32,6 +33,9 @@ MAX_SEARCHES = 2
 
 _CHAT_CALLS = (CallTypes.acompletion, CallTypes.completion)
 _OTHER_CALLS = (CallTypes.aresponses, CallTypes.responses, CallTypes.anthropic_messages)
+
+# A sync call does reach the hook if it has fallbacks or goes to the Responses API.
+_in_wrapper = ContextVar("in_route_tools", default=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +83,12 @@ class _Step:
             message.tool_calls = others
         return [] if others else calls
 
-    def continued(self, response: ModelResponse, answers: list[Any]) -> list[Any]:
-        asked = response.choices[0].message.model_dump(exclude_none=True)
-        return [*self.messages, asked, *answers]
+
+def _continued(messages: list[Any], response: ModelResponse, answers: list[Any]) -> list[Any]:
+    return [
+        message if isinstance(message, Mapping) else message.model_dump(exclude_none=True)
+        for message in (*messages, response.choices[0].message, *answers)
+    ]
 
 
 class ToolRouterCallback(CustomLogger):
@@ -100,7 +107,7 @@ class ToolRouterCallback(CustomLogger):
     async def async_pre_call_deployment_hook(
         self, kwargs: dict[str, Any], call_type: CallTypes | None
     ) -> dict[str, Any] | None:
-        if call_type not in (*_CHAT_CALLS, *_OTHER_CALLS):
+        if _in_wrapper.get() or call_type not in (*_CHAT_CALLS, *_OTHER_CALLS):
             return None
         request = kwargs.get("litellm_logging_obj")
         # Messages that were passed by position are only on the logging object.
@@ -127,19 +134,21 @@ class ToolRouterCallback(CustomLogger):
         return bool(calls), {"tool_calls": [call.model_dump() for call in calls]}
 
     async def async_build_agentic_loop_plan(  # type: ignore[override]
-        self, tools: dict[str, Any], response: ModelResponse, logging_obj: Any, **_: Any
+        self,
+        tools: dict[str, Any],
+        messages: list[Any],
+        response: ModelResponse,
+        logging_obj: Any,
+        **_: Any,
     ) -> AgenticLoopPlan:
         step = self._steps[logging_obj][0]
         answers = [await self.selector.aanswer(call, step.tools) for call in tools["tool_calls"]]
         patch = AgenticLoopRequestPatch(
-            messages=[_as_dict(message) for message in step.continued(response, answers)],
+            # As they were sent: a hook after ours may have masked something in the step's.
+            messages=_continued(messages, response, answers),
             optional_params={"tools": step.tools, "tool_choice": step.tool_choice},
         )
         return AgenticLoopPlan(run_agentic_loop=True, request_patch=patch, bills_every_round=True)
-
-
-def _as_dict(message: Any) -> Any:
-    return message if isinstance(message, Mapping) else message.model_dump(exclude_none=True)
 
 
 tool_router = ToolRouterCallback()
@@ -166,13 +175,17 @@ def route_tools(
         if not (calls := step.searches(response)):
             return response
         answers = [chooser.answer(call, step.tools) for call in calls]
-        final = ask(model, step.continued(response, answers), request, searches_left - 1)
+        final = ask(model, _continued(messages, response, answers), request, searches_left - 1)
         _add_bill(final, response)
         return final
 
     @functools.wraps(completion)
     def routed(model: str, messages: Any, **request: Any) -> Any:
-        return ask(model, messages, request, MAX_SEARCHES)
+        token = _in_wrapper.set(True)
+        try:
+            return ask(model, messages, request, MAX_SEARCHES)
+        finally:
+            _in_wrapper.reset(token)
 
     return routed
 

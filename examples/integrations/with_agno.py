@@ -1,0 +1,10 @@
+"""Needs `pip install ".[agno,openai]"` and OPENAI_API_KEY."""
+
+from agno.agent import Agent
+from agno.models.openai import OpenAIChat
+from office_tools import QUESTION, TOOLS
+
+from agent_tool_router.integrations.agno import route_tools
+
+agent = Agent(model=route_tools(OpenAIChat(id="gpt-5-mini")), tools=TOOLS, telemetry=False)
+print(agent.run(QUESTION).content)

@@ -1,0 +1,213 @@
+import asyncio
+import copy
+
+import litellm
+import pytest
+from litellm.integrations.custom_logger import CustomLogger
+
+from agent_tool_router import InputError
+from agent_tool_router.integrations.litellm import MAX_SEARCHES, ToolRouterCallback, route_tools
+from agent_tool_router.selector import with_search_tool
+from tests.support.agent_runs import (
+    ANSWER,
+    CHAT_TOOLS,
+    COMMIT,
+    MAX_TOOLS,
+    MISS_AND_RECOVERY,
+    NAMES,
+    NO_PARAMETERS,
+    SEARCH,
+    SELECTOR,
+    TOOLS,
+    WEATHER,
+    assert_recovered,
+    assert_routed,
+    selected,
+)
+from tests.support.llm_server import Reply, call
+
+# LiteLLM's own types make pydantic warn.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydantic")
+
+MODEL = "openai/gpt-4o"
+ASK = [{"role": "user", "content": WEATHER}]
+FLAT_TOOLS = [{"type": "function", **tool["function"]} for tool in CHAT_TOOLS]
+
+
+@pytest.fixture(scope="module")
+def wait():
+    """One event loop, since LiteLLM keeps its connections and its logging task."""
+    with asyncio.Runner() as runner:
+        yield runner.run
+        runner.run(litellm.close_litellm_async_clients())
+
+
+@pytest.fixture(autouse=True)
+def callback():
+    litellm.callbacks = [ToolRouterCallback(SELECTOR)]
+    yield
+    litellm.logging_callback_manager._reset_all_callbacks()
+
+
+@pytest.fixture(params=["sync", "async"])
+def complete(request, wait):
+    """Makes one call, and gives a stream as the list of its chunks."""
+
+    def sync(*args, **options):
+        response = route_tools(litellm.completion, SELECTOR)(*args, **options)
+        return list(response) if options.get("stream") else response
+
+    async def later(*args, **options):
+        response = await litellm.acompletion(*args, **options)
+        return [chunk async for chunk in response] if options.get("stream") else response
+
+    return sync if request.param == "sync" else lambda *args, **more: wait(later(*args, **more))
+
+
+def run_agent(complete, tools, ran, name=MODEL, **options):
+    messages = list(ASK)
+    while True:
+        response = complete(model=name, messages=messages, tools=tools, **options)
+        if options.get("stream"):
+            response = litellm.stream_chunk_builder(response)
+        messages.append(reply := response.choices[0].message)
+        if not reply.tool_calls:
+            return reply.content
+        for made in reply.tool_calls:
+            answer = SELECTOR.answer(made, tools) if tools is not CHAT_TOOLS else None
+            if answer is None:
+                ran.append(made.function.name)
+            messages.append(answer or {"role": "tool", "tool_call_id": made.id, "content": "ok"})
+
+
+@pytest.mark.parametrize("name", [MODEL, "anthropic/scripted", "openai/responses/gpt-4o"])
+def test_a_search_is_answered_out_of_the_callers_sight(model, ran, complete, name):
+    before = copy.deepcopy(CHAT_TOOLS)
+    model.script(*MISS_AND_RECOVERY)
+    assert run_agent(complete, CHAT_TOOLS, ran, name) == ANSWER
+    assert_recovered(model.requests, ran)
+    assert before == CHAT_TOOLS
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_caller_that_adds_the_search_tool_answers_it(model, ran, complete, stream):
+    model.script(*MISS_AND_RECOVERY)
+    assert run_agent(complete, with_search_tool(CHAT_TOOLS), ran, stream=stream) == ANSWER
+    assert_recovered(model.requests, ran)
+    assert COMMIT in str(model.requests[-1].messages)
+
+
+def test_a_stream_is_routed_without_a_search_that_nobody_would_answer(model, ran, complete):
+    model.script(call("get_weather"), ANSWER)
+    assert run_agent(complete, CHAT_TOOLS, ran, stream=True) == ANSWER
+    assert len(model.requests) == 2
+    for request in model.requests:
+        assert request.body["stream"]
+        assert "get_weather" in request.tool_names
+        assert SEARCH not in request.tool_names
+        assert len(request.tools) <= MAX_TOOLS + 1
+
+
+def test_a_hidden_round_is_billed_and_keeps_the_callers_options(model, complete):
+    model.script(ANSWER, call(SEARCH, query=COMMIT), call("git_commit"))
+    options = {"tools": CHAT_TOOLS, "tool_choice": "required", "temperature": 0.25}
+    one, two = complete(MODEL, ASK, **options), complete(MODEL, ASK, **options)
+    assert two.choices[0].message.tool_calls[0].function.name == "git_commit"
+    assert (two.usage.prompt_tokens, two.usage.completion_tokens) == (20, 10)
+    assert one._hidden_params["response_cost"] > 0
+    assert two._hidden_params["response_cost"] == pytest.approx(
+        2 * one._hidden_params["response_cost"]
+    )
+    last = model.requests[-1].body
+    assert (last["tool_choice"], last["temperature"]) == ("required", 0.25)
+
+
+def test_what_a_later_hook_masked_stays_masked_in_a_hidden_round(model, wait):
+    class MaskOnce(CustomLogger):
+        async def async_pre_call_deployment_hook(self, kwargs, call_type):
+            return None if model.requests else kwargs | {"messages": masked}
+
+    masked = [{"role": "user", "content": WEATHER.replace("Oslo", "<PLACE>")}]
+    litellm.callbacks.append(MaskOnce())
+    model.script(call(SEARCH, query=COMMIT), ANSWER)
+    wait(litellm.acompletion(model=MODEL, messages=ASK, tools=CHAT_TOOLS))
+    assert [request.messages[:1] for request in model.requests] == [masked, masked]
+
+
+def test_a_model_that_would_search_for_ever_has_to_answer(model, complete):
+    model.default = lambda sent: call(SEARCH, query=COMMIT) if SEARCH in sent.tool_names else ANSWER
+    assert complete(MODEL, ASK, tools=CHAT_TOOLS).choices[0].message.content == ANSWER
+    assert len(model.requests) == MAX_SEARCHES + 1
+    assert "git_commit" in model.requests[-1].tool_names
+
+
+def test_a_search_beside_other_calls_does_not_reach_the_caller(model, complete):
+    model.script([call(SEARCH, query=COMMIT), call("get_weather")])
+    calls = complete(MODEL, ASK, tools=CHAT_TOOLS).choices[0].message.tool_calls
+    assert [made.function.name for made in calls] == ["get_weather"]
+
+
+def test_a_forced_tool_is_kept(model, complete):
+    model.script(call("git_commit"))
+    choice = {"type": "function", "function": {"name": "git_commit"}}
+    complete(MODEL, ASK, tools=CHAT_TOOLS, tool_choice=choice)
+    assert "git_commit" in model.requests[0].tool_names
+    assert len(model.requests[0].tools) <= MAX_TOOLS + 1
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_small_catalog_is_sent_as_it_is(model, complete, count):
+    model.script(ANSWER)
+    complete(MODEL, ASK, tools=CHAT_TOOLS[:count] or None)
+    assert model.requests[0].tool_names == NAMES[:count]
+
+
+def test_a_fallback_is_offered_the_same_tools(model, complete):
+    model.script(Reply(status=400), call(SEARCH, query=COMMIT), Reply(ANSWER), Reply(ANSWER))
+    response = complete(model=MODEL, messages=ASK, tools=CHAT_TOOLS, fallbacks=["openai/spare"])
+    assert response.choices[0].message.content == ANSWER
+    assert model.requests[1].body["model"] == "spare"
+    assert [request.tool_names for request in model.requests[:2]] == [selected(ASK)] * 2
+
+
+def test_litellms_router(model, wait):
+    router = litellm.Router([{"model_name": "main", "litellm_params": {"model": MODEL}}])
+    model.script(*[call(SEARCH, query=COMMIT), ANSWER] * 2)
+    route_tools(router.completion, SELECTOR)("main", ASK, tools=CHAT_TOOLS)
+    wait(router.acompletion("main", ASK, tools=CHAT_TOOLS))
+    assert ["git_commit" in request.tool_names for request in model.requests] == [False, True] * 2
+
+
+def test_responses_and_messages_calls(model, wait):
+    blocks = [{"name": n, "description": d, "input_schema": NO_PARAMETERS} for n, d in TOOLS]
+    model.default = ANSWER
+    wait(
+        litellm.aresponses(model=MODEL, input=WEATHER, tools=[*FLAT_TOOLS, {"type": "web_search"}])
+    )
+    for name in ("anthropic/scripted", MODEL):
+        wait(litellm.anthropic_messages(model=name, max_tokens=99, messages=ASK, tools=blocks))
+    assert "web_search" in model.requests[0].tool_names
+    assert len(model.requests) == 3
+    for request in model.requests:
+        assert "get_weather" in request.tool_names
+        assert SEARCH not in request.tool_names
+        assert len(request.tools) <= MAX_TOOLS + 1
+
+
+def test_a_history_that_the_provider_holds_keeps_all_tools(model, wait):
+    model.script(ANSWER)
+    wait(litellm.aresponses(model=MODEL, input="four", tools=FLAT_TOOLS, previous_response_id="r"))
+    assert model.requests[0].tool_names == NAMES
+
+
+def test_only_the_wrapper_reaches_a_sync_call(model):
+    model.default = ANSWER
+    litellm.completion(MODEL, ASK, tools=CHAT_TOOLS)
+    route_tools(litellm.completion, SELECTOR)(MODEL, ASK, tools=CHAT_TOOLS)
+    assert model.requests[0].tool_names == NAMES
+    assert_routed(model.requests[1], "get_weather")
+
+
+def test_the_wrapper_refuses_an_async_function():
+    with pytest.raises(InputError, match="ToolRouterCallback"):
+        route_tools(litellm.acompletion)
