@@ -85,6 +85,8 @@ def _parse(path: Path) -> Any:
         if len(data) > MAX_CONFIG_BYTES:
             raise ConfigError(f"{path}: the file is over {MAX_CONFIG_BYTES:,} bytes")
         text = data.decode(json.detect_encoding(data))
+        if not text.strip():
+            raise ConfigError(f"{path}: the file is empty")
         return jsonc.loads(text, object_pairs_hook=without_repeats)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
@@ -169,7 +171,7 @@ class _Entry:
         return "sse" if urlsplit(self._url(url_key)).path.rstrip("/").endswith("/sse") else "http"
 
     def _url(self, key: str) -> str:
-        url = self._required(key).strip()
+        url = self._required(key)
         try:
             parts = urlsplit(url)
             if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
@@ -209,7 +211,7 @@ class _Entry:
             raise self._error(key, f"is missing{hint}")
         if not isinstance(self.fields[key], str) or not self.fields[key].strip():
             raise self._error(key, "must be text that is not blank")
-        return self._text(self.fields[key], key)
+        return self._text(self.fields[key], key).strip()
 
     def _texts(self, key: str, own: Mapping[str, str] | None = None) -> tuple[str, ...]:
         items = self.fields.get(key)

@@ -77,6 +77,7 @@ async def overhead(server: Any, gateway: Any, calls: int) -> dict[str, Any]:
     async with Client(server, mode="legacy") as direct, Client(gateway, mode="legacy") as client:
         for each in (direct, client):
             await each.list_tools()
+        await _timed(_search(client, names[0], "first"), [])  # It waits for the index.
         for name in names:
             await _timed(direct.call_tool(name, {"text": "hello"}), times["direct"])
             await _timed(_through(client, name, "hello"), times["through"])
@@ -99,6 +100,7 @@ async def many_clients(url: str, log: Path, clients: int, steps: int) -> dict[st
         nonlocal wrong_results
         try:
             async with Client(url) as client:
+                await _timed(_search(client, NAMES[0], "first"), [])
                 await connected.wait()
                 began.append(time.perf_counter())
                 for step, name in enumerate(plans[number]):

@@ -14,7 +14,7 @@ VS_CODE = """{
   "servers": {
     "notes": {
       "type": "stdio", /* the default */
-      "command": "notes-server",
+      "command": " notes-server ",
       "args": ["${workspaceFolder}/notes", "--port", 8080,],
       "env": {"KEY": "${env:NOTES_KEY}", "DEBUG": true, "UNSET": null},
       "envFile": ".env",
@@ -121,7 +121,7 @@ def test_an_error_names_the_file_the_server_and_the_field(tmp_path, fields, fiel
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("", "not valid JSON at line"),
+        ("\n", "the file is empty"),
         ("[]", "expected an object with 'mcpServers' or 'servers'"),
         ('{"servers": []}', "'servers' must be an object"),
         ('{"servers": {"a": 1}}', "server 'a' must be an object"),

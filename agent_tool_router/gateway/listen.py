@@ -24,7 +24,10 @@ _KEEP_ALIVE_SECONDS = 120
 
 def serve_stdio(gateway: Gateway) -> None:
     """Serve one client until it closes the input, or a signal ends the process."""
-    anyio.run(_serve_stdio, GatewayServer(gateway))
+    try:
+        anyio.run(_serve_stdio, GatewayServer(gateway))
+    except* BrokenPipeError:
+        pass  # The client left before an answer.
 
 
 async def _serve_stdio(server: GatewayServer) -> None:

@@ -28,7 +28,7 @@ class TraceLog:
                 if (first := file.readline(_LONGEST_LINE)).strip():
                     read_trace(json.loads(first))
         except OSError as error:
-            raise InputError(f"log: {path}: {error.strerror}") from None
+            raise InputError(f"log: {path}: {error.strerror or error}") from None
         except ValueError:
             raise InputError(f"log: {path} holds something other than traces") from None
 
