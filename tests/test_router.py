@@ -1,4 +1,5 @@
 import asyncio
+import os
 import random
 import subprocess
 import sys
@@ -246,3 +247,11 @@ def test_bad_batches_and_edits(router):
         router.with_tools(remove=["nope"])
     with pytest.raises(InputError, match="remove must be a list"):
         router.with_tools(remove="run_sql")
+
+
+def test_routing_leaves_nothing_in_the_home_folder(tmp_path):
+    program = "from agent_tool_router import Router; Router.from_tools([('a', 'b')]).route('c')"
+    cache = os.environ["AGENT_TOOL_ROUTER_CACHE"]
+    environment = {"HOME": str(tmp_path), "AGENT_TOOL_ROUTER_CACHE": cache}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    assert not list(tmp_path.iterdir())

@@ -20,7 +20,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def main(
     out: Annotated[Path, typer.Option(help="Where the model is saved.")] = Path("artifacts"),
     base: Annotated[str, typer.Option(help="A BERT sentence-transformers model.")] = MINILM,
-    epochs: Annotated[int, typer.Option(min=1)] = 4,
+    epochs: Annotated[int, typer.Option(min=1)] = 3,
     catalog: Annotated[bool, typer.Option(help="Add the public catalog.")] = True,
     work: Annotated[Path, typer.Option(help="Holds checkpoints.")] = Path("build/training"),
 ) -> None:

@@ -1,9 +1,12 @@
 """Open onnxruntime sessions."""
 
+import os
 from typing import Any
 
 
 def open_session(graph: bytes, threads: int) -> Any:
+    # Unless this is set when it is imported, it stores a device id and starts an uploader.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # On first use: it takes a good part of the start-up time.
 
     onnxruntime.disable_telemetry_events()
