@@ -196,29 +196,32 @@ def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict
 def overhead(runs: Sequence[Run]) -> dict[str, Any]:
     """Milliseconds a step, when each brings the MCP tools as fresh dicts.
 
-    A first `route` encodes the step's texts, so that neither of the timed calls does.
+    A first `route` encodes the step's texts, so that no timed call does. Each timed call comes
+    right after the dicts are parsed, so that all find the CPU's caches alike.
     """
     written = json.dumps(definitions(well_known_tools()))
     router, selector = Router.from_tools(well_known_tools()), Selector()
     selector.select("Warm up.", json.loads(written))
-    times = []
+    times: dict[str, list[float]] = defaultdict(list)
     for _, messages in (step for run in runs for step in run.steps()):
-        said, sent = read_conversation(messages), json.loads(written)
+        said = read_conversation(messages)
         request = said.query, selector.max_tools, said.history
         router.route(*request, context=said.context)
-        start = time.perf_counter()
-        router.route(*request, context=said.context)
-        middle = time.perf_counter()
-        selector.select(messages, sent)
-        times.append((middle - start, time.perf_counter() - middle))
-    route, select = 1000 * np.array(times).T
+        for name in ("route", "rank", "select"):
+            sent = json.loads(written)
+            start = time.perf_counter()
+            if name == "select":
+                selector.select(messages, sent)
+            else:
+                getattr(router, name)(*request, context=said.context)
+            times[name].append(1000 * (time.perf_counter() - start))
+    extra = np.subtract(times["select"], times["route"])
     return {
         "tools": len(router.tools),
-        "steps": len(times),
-        "route, median": float(np.median(route)),
-        "select, median": float(np.median(select)),
-        "extra, median": float(np.median(select - route)),
-        "extra, 95th percentile": float(np.percentile(select - route, 95)),
+        "steps": len(extra),
+        **{f"{name}, median": float(np.median(values)) for name, values in times.items()},
+        "select over route, median": float(np.median(extra)),
+        "select over route, 95th percentile": float(np.percentile(extra, 95)),
     }
 
 

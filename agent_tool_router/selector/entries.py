@@ -1,8 +1,9 @@
 """Read the entries of a request's `tools`, and its `tool_choice`."""
 
 import functools
+import operator
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from agent_tool_router.conversations.content import fields
@@ -61,44 +62,61 @@ def flag(entry: Any, name: str) -> bool:
 
 def state(entry: Any) -> Any:
     """What a tool is read from, as data that is far quicker to compare than to read."""
-    if isinstance(entry, dict):
-        nested = entry.get("function")
-        return entry if nested is None or type(nested) is dict else (entry, state(nested))
-    if entry is None or isinstance(entry, _DATA):
-        return entry
-    if isinstance(entry, _FUNCTIONS):
-        return entry, getattr(entry, "__name__", None), entry.__doc__
-    own = getattr(entry, "__dict__", {})
     kind: type = type(entry)
-    computed = _computed_fields(kind, own.keys().isdisjoint(_SCHEMAS))
-    if computed is None:
-        return entry
-    values = [kind, *map(own.get, _FLAT)]
-    if annotations := own.get("annotations"):
-        values.append(getattr(annotations, "__dict__", annotations))
-    if nested := own.get("function") or own.get("custom"):
-        values.append(state(nested))
-    for name in computed:
-        values.append(getattr(entry, name, None))
-    return values
+    if kind is not dict:
+        return _state_reader(kind)(entry)
+    nested = entry.get("function")
+    return entry if nested is None or type(nested) is dict else (entry, state(nested))
 
 
 @functools.lru_cache(256)
-def _computed_fields(kind: type, with_schemas: bool) -> tuple[str, ...] | None:
-    """Properties and slots; None for a mapping. A schema can be slow to compute."""
-    if issubclass(kind, Mapping):
-        return None
-    names = (*_PLAIN, *_NESTED, *(_SCHEMAS if with_schemas else ()))
-    return tuple(name for name in names if hasattr(kind, name))
+def _state_reader(kind: type) -> Callable[[Any], Any]:
+    if issubclass(kind, (*_DATA, Mapping, types.NoneType)):
+        return lambda entry: entry
+    if issubclass(kind, _FUNCTIONS):
+        return lambda entry: (entry, getattr(entry, "__name__", None), entry.__doc__)
+    declared = {*getattr(kind, "model_fields", ()), *getattr(kind, "__dataclass_fields__", ())}
+    if not declared >= {"name", "description"}:
+        return _any_objects_state
+    # A schema that is computed from a declared one can be slow, or deprecated.
+    computable = (
+        *_PLAIN,
+        "__pydantic_extra__",
+        *(_SCHEMAS if declared.isdisjoint(_SCHEMAS) else ()),
+    )
+    names = declared.intersection(_FLAT).union(name for name in computable if hasattr(kind, name))
+    flat = operator.attrgetter("__class__", *names)
+    return (lambda entry: (flat(entry), _hints(entry))) if "annotations" in declared else flat
+
+
+def _any_objects_state(entry: Any) -> Any:
+    nested = getattr(entry, "function", None) or getattr(entry, "custom", None)
+    return type(entry), [getattr(entry, name, None) for name in _FLAT], _hints(entry), state(nested)
+
+
+def _hints(entry: Any) -> Any:
+    annotations = getattr(entry, "annotations", None)
+    return getattr(annotations, "__dict__", annotations)
 
 
 def snapshot(value: Any) -> Any:
-    """A copy that equals `value` until that is changed in place. Objects are not copied."""
-    if isinstance(value, Mapping):
-        return {key: snapshot(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [snapshot(item) for item in value]
-    return tuple(map(snapshot, value)) if isinstance(value, tuple) else value
+    """A copy that equals `value` until that is changed in place. Objects are not copied.
+
+    Equal parts are stored once. Schemas repeat much, and comparing is bound by memory.
+    """
+    parts: dict[Any, Any] = {}
+
+    def copied(part: Any) -> Any:
+        copy: Any
+        if isinstance(part, Mapping):
+            copy = {copied(key): copied(item) for key, item in part.items()}
+            return parts.setdefault((dict, *map(id, copy), *map(id, copy.values())), copy)
+        if isinstance(part, list | tuple):
+            copy = (list if isinstance(part, list) else tuple)(map(copied, part))
+            return parts.setdefault((type(copy), *map(id, copy)), copy)
+        return parts.setdefault(part, part) if type(part) is str else part
+
+    return copied(value)
 
 
 def forced_names(choice: Any) -> Iterator[str]:

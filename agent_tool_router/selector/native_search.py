@@ -5,6 +5,7 @@ the same all through a conversation. The model searches for any other.
 """
 
 import asyncio
+import copy
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -14,7 +15,7 @@ from agent_tool_router.arguments import check_list
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError, TraceError
-from agent_tool_router.selector.entries import read_entry, snapshot
+from agent_tool_router.selector.entries import read_entry
 from agent_tool_router.selector.search_tool import (
     NOTHING_FOUND,
     SEARCH_TOOL,
@@ -110,7 +111,7 @@ class OpenAIToolSearch(_NativeSearch):
             "type": "tool_search",
             "execution": "client",
             "description": SEARCH_TOOL.description,
-            "parameters": snapshot(SEARCH_TOOL.parameters),
+            "parameters": copy.deepcopy(SEARCH_TOOL.parameters),
         }
         return [*(tool for tool in loaded if fields(tool)("type") != "tool_search"), search]
 

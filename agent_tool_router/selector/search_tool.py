@@ -1,5 +1,6 @@
 """The tool with which a model asks for one that was left out."""
 
+import copy
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +11,7 @@ from agent_tool_router.arguments import check_list
 from agent_tool_router.conversations import Call
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError
-from agent_tool_router.selector.entries import read_entry, snapshot
+from agent_tool_router.selector.entries import read_entry
 from agent_tool_router.tools import Tool
 
 SEARCH_TOOL = Tool(
@@ -37,7 +38,7 @@ def is_search_tool(tool: Tool) -> bool:
 
 def search_definition(dialect: str) -> dict[str, Any]:
     named = {"name": SEARCH_TOOL.name, "description": SEARCH_TOOL.description}
-    schema = snapshot(SEARCH_TOOL.parameters)
+    schema = copy.deepcopy(SEARCH_TOOL.parameters)
     if dialect == "chat":
         return {"type": "function", "function": named | {"parameters": schema}}
     if dialect == "responses":

@@ -4,9 +4,12 @@ import dataclasses
 from types import MappingProxyType, SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agent_tool_router import Router, Selector, Tool
 from agent_tool_router.ranking.encoder import Encoder
+from agent_tool_router.selector.entries import snapshot
 from tests.support.agent_messages import called, catalog, chat_tool, names, user
 from tests.support.core_tools import TOOLS
 
@@ -158,3 +161,21 @@ def test_the_bundled_router_ranks_only_the_callers_tools(tools):
     picked = selector.select("commit my staged changes to the git repository", tools)
     assert names(picked)[0] == "git_commit"
     assert len(picked) == 3
+
+
+json_values = st.recursive(
+    st.none() | st.integers(0, 2) | st.sampled_from("ab"),
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner) | st.dictionaries(st.sampled_from("ab"), inner)
+    ),
+    max_leaves=12,
+)
+
+
+@given(json_values, json_values)
+def test_a_snapshot_equals_what_its_value_was_and_nothing_else(value, other):
+    held = [value, other]
+    taken = snapshot(held)
+    assert taken == held
+    held[0] = other
+    assert (taken == held) == (value == other)
