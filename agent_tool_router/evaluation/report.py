@@ -85,7 +85,7 @@ def _curves(evaluation: Evaluation) -> Element:
         rest = result.recall, tips, result.k_for_target
         by_k.append(Series(name, _STYLES[name], ks, *rest))
         by_tokens.append(Series(name, _STYLES[name], result.tokens, *rest))
-    rows = (
+    rows: Iterable[list[Child]] = (
         [
             str(k),
             *(_cell(f"{r.recall[k - 1]:.1%}", f"{r.tokens[k - 1]:,.0f}") for r in shown.values()),

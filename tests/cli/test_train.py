@@ -1,6 +1,8 @@
+import contextlib
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 
@@ -41,15 +43,17 @@ def test_the_saved_router_has_learned_the_logs(trained):
 def test_logs_alone_are_enough_and_progress_shows_on_a_terminal(tmp_path):
     logs = [f"--traces={write_rows(tmp_path / f'{n}.jsonl', [r])}" for n, r in enumerate(ROWS)]
     screen, terminal = pty.openpty()
-    out, environment = tmp_path / "router", os.environ | {"TERM": "xterm"}
+    out, environment = tmp_path / "router", os.environ | {"TERM": "xterm", "PYTHONUTF8": "1"}
     process = start("train", *logs, "--out", out, "--json", stderr=terminal, env=environment)
+    os.close(terminal)
     shown = b""
-    while b"150/150" not in shown:
-        shown += os.read(screen, 4096)
+    # On Linux, a terminal whose program has ended gives an error.
+    with open(screen, "rb", buffering=0) as display, contextlib.suppress(OSError):
+        while chunk := display.read(4096):
+            shown += chunk
     answer = json.loads(process.communicate()[0])
-    os.close(screen), os.close(terminal)
     assert answer == {"out": str(out), "tools": 3, "traces": 2, "skipped_rows": 0}
-    assert b"Fitting" in shown
+    assert re.search(r"Fitting.*━.*\d+/\d+", shown.decode())
     assert Router.from_pretrained(out).route("I want a manager", 1) == ["escalate"]
 
 
