@@ -38,9 +38,14 @@ def cached_embeddings(
     return packed.reshape(len(texts), -1).astype(np.float32)
 
 
+def cache_folder() -> Path:
+    if chosen := os.environ.get(FOLDER_VARIABLE):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent-tool-router"
+
+
 def _connect() -> contextlib.closing[sqlite3.Connection]:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get(FOLDER_VARIABLE) or base / "agent-tool-router")
+    folder = cache_folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return contextlib.closing(sqlite3.connect(folder / "embeddings.sqlite", timeout=10))
 
