@@ -158,7 +158,8 @@ def systems(
         yield name, selected(Selector(base))
         for variant in variants:
             settings = (setting.split("=") for setting in variant.split(","))
-            with mock.patch.multiple(rules, **{key: float(value) for key, value in settings}):
+            thresholds: dict[str, Any] = {key: float(value) for key, value in settings}
+            with mock.patch.multiple(rules, **thresholds):
                 yield f"{name}, {variant}", selected(Selector(base))
 
 

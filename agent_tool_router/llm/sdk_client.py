@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import numbers
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -40,7 +39,7 @@ class SDKClient(ABC):
     ) -> None:
         if not check_text(model, "model").strip():
             raise InputError("model must name a model")
-        if not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
+        if not isinstance(timeout, int | float) or not timeout > 0:
             raise InputError(f"timeout must be a number of seconds over 0, got {timeout!r:.40}")
         self.model, self.options = model, options
         self._sdk = import_extra(self.package, self.package)

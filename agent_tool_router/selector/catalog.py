@@ -71,7 +71,7 @@ class Catalog:
 
     def places(self, names: Iterable[str]) -> list[int]:
         """The tools of these names. A bare name counts if only one tool has it."""
-        places = []
+        places: list[int] = []
         for name in names:
             bare = self._bare.get(name, ())
             places += self._exact.get(name) or (bare if len(bare) == 1 else ())

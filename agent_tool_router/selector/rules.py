@@ -16,7 +16,7 @@ FEWEST_TOOLS = 3
 SURE_CONFIDENCE = 0.5
 """Under this chance that any tool fits, the router is unsure and all the room is used."""
 
-TURN_GAIN, STEP_GAIN = 0.03, 0.12
+TURN_GAIN, STEP_GAIN = 0.03, 0.2
 """A change costs the prompt cache. At a new message, and at a later step, it has to raise the
 chance that the needed tool is on offer by this much."""
 
