@@ -25,7 +25,9 @@ _STORED_FILES = "*-" + "[0-9a-f]" * 12 + "*"
 def bundled_folder() -> Path:
     """Inside the package in a wheel; beside it in a checkout."""
     package = Path(__file__).parent
-    return package / "artifacts" if is_model(package / "artifacts") else package.parent / "artifacts"
+    return (
+        package / "artifacts" if is_model(package / "artifacts") else package.parent / "artifacts"
+    )
 
 
 def as_path(location: Location, argument: str) -> Path:
@@ -50,7 +52,11 @@ def base_model(encoder: Location | None) -> Model:
     """A model with no tools: the pretrained ranker, with the bundled encoder or the one named."""
     if encoder is None:
         return _bundled_base()
-    if isinstance(encoder, str) and re.fullmatch(r"\w[\w.-]*", encoder) and not Path(encoder).exists():
+    if (
+        isinstance(encoder, str)
+        and re.fullmatch(r"\w[\w.-]*", encoder)
+        and not Path(encoder).exists()
+    ):
         encoder = f"sentence-transformers/{encoder}"
     if _is_hub_id(encoder):
         import_extra("sentence_transformers", "encoder")
@@ -95,7 +101,9 @@ def _with_encoder(encoder: Encoder) -> Model:
 
 def _is_hub_id(name: object) -> bool:
     """A mistyped path in a folder that exists is not sent to the hub."""
-    return isinstance(name, str) and bool(_HUB_ID.fullmatch(name)) and not Path(name).parent.exists()
+    return (
+        isinstance(name, str) and bool(_HUB_ID.fullmatch(name)) and not Path(name).parent.exists()
+    )
 
 
 def _download_model(repo_id: str, revision: str | None, local_files_only: bool) -> Path:
@@ -110,7 +118,9 @@ def _download_model(repo_id: str, revision: str | None, local_files_only: bool) 
 def _download(repo_id: str, name: str, **options: Any) -> Path:
     from huggingface_hub import hf_hub_download
 
-    with _hub_errors(f"{repo_id!r} is not a folder here, and its {name} cannot be had from the hub"):
+    with _hub_errors(
+        f"{repo_id!r} is not a folder here, and its {name} cannot be had from the hub"
+    ):
         return Path(hf_hub_download(repo_id, name, **options))
 
 

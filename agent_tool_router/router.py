@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from agent_tool_router import hub
-from agent_tool_router.arguments import check_count, check_list, check_share, check_text, check_texts
+from agent_tool_router.arguments import (
+    check_count,
+    check_list,
+    check_share,
+    check_text,
+    check_texts,
+)
 from agent_tool_router.errors import InputError, ToolError
 from agent_tool_router.limits import MAX_TOOLS
 from agent_tool_router.matches import Match, Ranking
@@ -101,15 +107,19 @@ class Router:
         context: Texts = None,
         markov_alpha: float | None = None,
         markov_rerank_n: int | None = None,
+        signals: bool = True,
     ) -> Ranking:
-        """Like `route`, with each tool's score and signals, and whether any tool fits."""
+        """Like `route`, with each tool's score and signals, and whether any tool fits.
+
+        `signals=False` leaves each match's signals empty, and saves the time that they take.
+        """
         top, fusion = self._score(query, k, history, context, markov_alpha, markov_rerank_n)
         if fusion is None:
             return Ranking()
-        shares = fusion.shares([item.number for item in top])
+        shares = fusion.shares([item.number for item in top]) if signals else []
         matches = (
-            Match(self.tools[item.number], item.score, item.signals(row))
-            for item, row in zip(top, shares, strict=True)
+            Match(self.tools[item.number], item.score, item.signals(shares[at]) if signals else {})
+            for at, item in enumerate(top)
         )
         return Ranking(matches, fusion.confidence())
 
@@ -136,7 +146,9 @@ class Router:
             for query, history, context in zip(texts, *earlier, strict=True)
         ]
 
-    async def aroute(self, query: str, k: int = 3, history: Texts = None, **options: Any) -> list[str]:
+    async def aroute(
+        self, query: str, k: int = 3, history: Texts = None, **options: Any
+    ) -> list[str]:
         """`route`, in a worker thread."""
         return await asyncio.to_thread(self.route, query, k, history, **options)
 
@@ -144,14 +156,18 @@ class Router:
         """`rank`, in a worker thread."""
         return await asyncio.to_thread(self.rank, query, k, history, **options)
 
-    async def aroute_batch(self, queries: Iterable[str], *args: Any, **options: Any) -> list[list[str]]:
+    async def aroute_batch(
+        self, queries: Iterable[str], *args: Any, **options: Any
+    ) -> list[list[str]]:
         """`route_batch`, in a worker thread."""
         return await asyncio.to_thread(self.route_batch, queries, *args, **options)
 
-    def fit(self, traces: Any, *, progress: Callable[[str, int, int], None] | None = None) -> "Router":
+    def fit(
+        self, traces: Any, *, progress: Callable[[str, int, int], None] | None = None
+    ) -> "Router":
         """A new router that has also learned from these traces, conversations or log files.
 
-        `progress` is called with a stage's name, how much of it is done, and its size (0 if unknown).
+        `progress` is called with a stage's name, how much is done, and its size (0 if unknown).
         """
         from agent_tool_router.fitting import fit_model  # Routing has no need of scipy.
 

@@ -48,7 +48,11 @@ class Trace:
         history, previous = self.history[-_CALLS_BEHIND:], self.history[-1:]
         for position, group in enumerate(self.calls):
             tools = tuple(dict.fromkeys(group))
-            ahead = (name for rest in self.calls[position + 1 : position + _GROUPS_AHEAD] for name in rest)
+            ahead = (
+                name
+                for rest in self.calls[position + 1 : position + _GROUPS_AHEAD]
+                for name in rest
+            )
             later = tuple(name for name in dict.fromkeys(ahead) if name not in tools)
             yield Step(self.query, self.context, history, previous, tools, later)
             history, previous = (history + tools)[-_CALLS_BEHIND:], tools

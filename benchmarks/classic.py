@@ -28,7 +28,9 @@ def load(model: str) -> SentenceTransformer:
 def embed(model: str, texts: Sequence[str]) -> Scores:
     """Cached on disk, so that a second run of the suites takes minutes."""
     return cached_embeddings(
-        model, texts, lambda new: np.asarray(load(model).encode(list(new), normalize_embeddings=True))
+        model,
+        texts,
+        lambda new: np.asarray(load(model).encode(list(new), normalize_embeddings=True)),
     )
 
 
@@ -50,7 +52,9 @@ class Classic:
         self.numbers = {name: number for number, name in enumerate(self.names)}
         self.model = model
         texts = [classic_text(tool) for tool in tools]
-        self.vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=50_000)
+        self.vectorizer = TfidfVectorizer(
+            ngram_range=(1, 2), sublinear_tf=True, max_features=50_000
+        )
         self.sparse = self.vectorizer.fit_transform(texts).T.tocsr()
         self.dense = embed(model, texts)
         self.successors: dict[str, Counter[int]] = defaultdict(Counter)

@@ -83,7 +83,9 @@ def costs(part: str = "test") -> dict[str, Any]:
     results = {}
     for name, (traces, history) in logs.items():
         covered = {tool for trace in traces for tool in trace.tools}
-        cases = [dataclasses.replace(c, history=history) for c in rest if covered.isdisjoint(c.gold[0])]
+        cases = [
+            dataclasses.replace(c, history=history) for c in rest if covered.isdisjoint(c.gold[0])
+        ]
         systems = {"unfitted": routed(router, cases), "ours": routed(router.fit(traces), cases)}
         results[name] = scored(systems, cases)
     return results

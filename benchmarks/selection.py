@@ -72,7 +72,7 @@ class Workload:
 def tau_runs(traces: Sequence[Trace]) -> Iterator[Run]:
     """The recorded runs of these traces' tasks, failed calls included."""
     tasks = {trace.task for trace in traces}
-    for task, messages in dialogues._tau_runs():
+    for task, messages in dialogues.tau_runs():
         if task in tasks:
             needs = {
                 at: [[call.get("function", call)["name"]] for call in said.get("tool_calls") or ()]

@@ -43,7 +43,8 @@ def beside_classic() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         (index := Path(folder, "classic")).write_bytes(pickle.dumps(classic))
         rounds = [
-            {"ours": in_child("ours"), "classic": in_child("classic", index)} for _ in range(_ROUNDS)
+            {"ours": in_child("ours"), "classic": in_child("classic", index)}
+            for _ in range(_ROUNDS)
         ]
     return {"tools": len(classic.names), **medians(rounds)}
 

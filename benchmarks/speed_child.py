@@ -76,7 +76,9 @@ def made_up_tools(count: int) -> list[tuple[str, str]]:
     """Short tools from the words of our requests, alike at every size of catalog."""
     words = [word for case in requests("dev") for word in re.findall(r"\b[a-z]{3,}\b", case.query)]
     draw = random.Random(0).choices
-    return [("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=8))) for n in range(count)]
+    return [
+        ("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=8))) for n in range(count)
+    ]
 
 
 def scale(size: str) -> dict[str, Any]:
@@ -105,7 +107,9 @@ def fitting(count: str) -> dict[str, Any]:
             yield {"query": texts[number % len(texts)], "calls": calls}
 
     router, ends = Router.from_tools(tools), {"start": time.perf_counter()}
-    fitted = router.fit(traces(), progress=lambda stage, *_: ends.update({stage: time.perf_counter()}))
+    fitted = router.fit(
+        traces(), progress=lambda stage, *_: ends.update({stage: time.perf_counter()})
+    )
     total, encoding = time.perf_counter() - ends["start"], ends["Encoding"] - ends["Reading"]
     times: dict[str, list[float]] = {"unfitted": [], "fitted": []}
     for query in queries(400):

@@ -11,9 +11,13 @@ from benchmarks.classic import Classic, embed
 Rankings = list[list[str]]
 
 
-def routed(router: Router, cases: Sequence[Case], context: bool = True, history: bool = True) -> Rankings:
+def routed(
+    router: Router, cases: Sequence[Case], context: bool = True, history: bool = True
+) -> Rankings:
     return [
-        router.route(c.query, DEPTH, c.history if history else (), context=c.context if context else ())
+        router.route(
+            c.query, DEPTH, c.history if history else (), context=c.context if context else ()
+        )
         for c in cases
     ]
 
@@ -23,7 +27,11 @@ def each(baseline: Callable[[Case, int], list[str]], cases: Sequence[Case]) -> R
 
 
 def by_classic(
-    classic: Classic, cases: Sequence[Case], alpha: float = 1, joined: bool = False, dense: float = 0.5
+    classic: Classic,
+    cases: Sequence[Case],
+    alpha: float = 1,
+    joined: bool = False,
+    dense: float = 0.5,
 ) -> Rankings:
     """`joined` reads the context and the query as one text. `dense` is the encoder's weight."""
     queries = [" ".join((*case.context, case.query)) if joined else case.query for case in cases]
@@ -40,7 +48,9 @@ def scored(systems: dict[str, Rankings], cases: Sequence[Case]) -> dict[str, Any
     return {
         "requests": len(cases),
         "systems": {
-            system: {name: [e.mean, e.low, e.high] for name, e in summarise(rankings, cases).items()}
+            system: {
+                name: [e.mean, e.low, e.high] for name, e in summarise(rankings, cases).items()
+            }
             for system, rankings in systems.items()
         },
     }

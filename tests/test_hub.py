@@ -28,7 +28,11 @@ def hub():
 @pytest.fixture
 def run(hub, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-    environment |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "hf"), "HF_HUB_DISABLE_XET": "1"}
+    environment |= {
+        "HF_ENDPOINT": hub.url,
+        "HF_HOME": str(tmp_path / "hf"),
+        "HF_HUB_DISABLE_XET": "1",
+    }
 
     def run(program):
         opening = "import json; from agent_tool_router import *\n"
@@ -43,8 +47,9 @@ def test_push_and_load_by_revision(hub, run):
 router = Router.from_pretrained({SMALL!r})
 first = router.push_to_hub("team/router", token="made-up")
 second = router.with_tools(remove=["run_sql"]).push_to_hub("team/router", token="made-up")
-old, new = Router.from_pretrained("team/router", revision=first), Router.from_pretrained("team/router")
-print(json.dumps([first, second, old.rank("rain") == router.rank("rain"), [len(old.tools), len(new.tools)]]))
+old = Router.from_pretrained("team/router", revision=first)
+sizes = [len(old.tools), len(Router.from_pretrained("team/router").tools)]
+print(json.dumps([first, second, old.rank("rain") == router.rank("rain"), sizes]))
 """)
     assert same
     assert sizes == [len(TOOLS), len(TOOLS) - 1]
@@ -66,9 +71,13 @@ except ModelError as error:
 def test_a_hub_encoder_is_pinned_to_its_commit(hub, run, tmp_path):
     tiny_bert(folder := tmp_path / "bert")
     paths = (path for path in folder.rglob("*") if path.is_file())
-    hub.commit("team/bert", {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
+    hub.commit(
+        "team/bert", {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    )
     scores = "print(json.dumps([m.score for m in router.rank('rain', 5)]))"
-    before = run(f"router = Router.from_tools({TOOLS}, encoder='team/bert'); router.save('m'); {scores}")
+    before = run(
+        f"router = Router.from_tools({TOOLS}, encoder='team/bert'); router.save('m'); {scores}"
+    )
     hub.commit("team/bert", {"config.json": b"{}"})
     shutil.rmtree(tmp_path / "hf")
     assert run(f"router = Router.from_pretrained('m'); {scores}") == pytest.approx(before)

@@ -34,7 +34,9 @@ def wheel(tmp_path_factory):
 def test_the_wheel_is_small_and_has_one_top_level_name(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert wheel.stat().st_size < 50_000_000
-    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"agent_tool_router"}
+    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {
+        "agent_tool_router"
+    }
     assert "agent_tool_router/py.typed" in names
 
 

@@ -96,7 +96,9 @@ def test_deprecated_tool_ranks_below_its_replacement(old):
     assert router.route("send_text", k=1) == ["send_text"]
 
 
-@pytest.mark.parametrize("query", ["b__getItem2", "`b__getItem2`", " B__GETITEM2 ", "run b__getItem2"])
+@pytest.mark.parametrize(
+    "query", ["b__getItem2", "`b__getItem2`", " B__GETITEM2 ", "run b__getItem2"]
+)
 def test_exact_name_comes_first(query):
     twins = [("getItem2", "Get an item"), ("getItem", "Get item 2 from b")]
     assert Router.from_tools({"a": twins, "b": twins}).route(query, k=1) == ["b__getItem2"]
@@ -125,7 +127,9 @@ def test_any_script_is_matched(query, description):
 
 def test_words_at_the_end_of_long_texts_count(router):
     filler = "This part is boilerplate about the service and its terms. " * 300
-    tools = [(f"tool_{n}", filler + end) for n, end in enumerate(["Mows lawns.", "Tunes a harpsichord."])]
+    tools = [
+        (f"tool_{n}", filler + end) for n, end in enumerate(["Mows lawns.", "Tunes a harpsichord."])
+    ]
     assert Router.from_tools(tools).route("my harpsichord is off", k=1) == ["tool_1"]
     assert "translate_text" in router.route(filler + "Translate all that into Czech.", k=2)
 
@@ -142,7 +146,11 @@ def test_ties_go_by_name_whatever_the_order_of_the_catalog():
         assert Router.from_tools(tools).route("the same", k=89) == sorted(names)
 
 
-@given(any_text, st.lists(st.sampled_from(NAMES) | any_text, max_size=3), st.lists(any_text, max_size=2))
+@given(
+    any_text,
+    st.lists(st.sampled_from(NAMES) | any_text, max_size=3),
+    st.lists(any_text, max_size=2),
+)
 def test_rankings_are_well_formed(router, query, history, context):
     ranking = router.rank(query, 30, history, context=context)
     names, scores = [m.name for m in ranking], [m.score for m in ranking]
@@ -180,7 +188,9 @@ def test_batch_async_and_threads_agree(router):
     assert router.route_batch(iter(queries)) == expected
     assert asyncio.run(router.aroute_batch(queries)) == expected
     assert asyncio.run(router.aroute(queries[0])) == expected[0]
-    assert asyncio.run(router.arank(queries[0], context=["hi"])) == router.rank(queries[0], context=["hi"])
+    assert asyncio.run(router.arank(queries[0], context=["hi"])) == router.rank(
+        queries[0], context=["hi"]
+    )
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(router.route, queries * 5)) == expected * 5
     assert router.route_batch(["four"], 1, [None], contexts=[["book a table"]]) == [["book_table"]]

@@ -45,7 +45,12 @@ def test_listings_and_servers():
 
 @pytest.mark.parametrize(
     ("name", "server", "bare"),
-    [("a__b", "a", "b"), ("mcp__a__b", "mcp__a", "b"), ("__init__", None, "__init__"), ("a_b", None, "a_b")],
+    [
+        ("a__b", "a", "b"),
+        ("mcp__a__b", "mcp__a", "b"),
+        ("__init__", None, "__init__"),
+        ("a_b", None, "a_b"),
+    ],
 )
 def test_a_name_tells_its_server(name, server, bare):
     assert (Tool(name).server, Tool(name).bare_name) == (server, bare)

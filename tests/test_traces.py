@@ -8,7 +8,9 @@ from agent_tool_router.traces import read_trace
 names = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map(tuple)
 
 
-@given(st.builds(Trace, st.text(), st.lists(names).map(tuple), names, names, st.none() | st.just("t")))
+@given(
+    st.builds(Trace, st.text(), st.lists(names).map(tuple), names, names, st.none() | st.just("t"))
+)
 def test_round_trip(trace):
     assert read_trace(trace.to_dict()) == trace
 

@@ -26,14 +26,16 @@ def main(
 ) -> None:
     """Fine-tune the encoder, train the ranker and index the catalog."""
     if sys.platform == "linux":
-        # Otherwise glibc hands each step's activations back to the kernel, and faults them in again.
+        # Otherwise glibc returns each step's activations to the kernel, and faults them in again.
         for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, 1 << 30)
     try:
         check_writable(out)
         for_encoder = encoder_material()
         run = work / f"{Path(base).name}-{epochs}-{sum(len(m.cases) for m in for_encoder)}"
-        model = build_base(*build_encoders(base, for_encoder, epochs, run), for_encoder, ranker_material())
+        model = build_base(
+            *build_encoders(base, for_encoder, epochs, run), for_encoder, ranker_material()
+        )
         save_model(build_bundle(model) if catalog else model, out)
     except RouterError as error:
         sys.exit(f"error: {error}")

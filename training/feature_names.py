@@ -12,4 +12,6 @@ _BY_SIGNAL = {
     "request": """with_leader leader_reads sureness no_tool words tools tuned clauses messages
         continues stands_alone calls last_reads last_finds familiar covered""",
 }
-FEATURES = tuple(f"{signal}.{name}" for signal, names in _BY_SIGNAL.items() for name in names.split())
+FEATURES = tuple(
+    f"{signal}.{name}" for signal, names in _BY_SIGNAL.items() for name in names.split()
+)

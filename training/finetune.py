@@ -25,7 +25,9 @@ _CHECKPOINT_STEPS = 100
 
 def load_base(name: str, revision: str | None = None) -> SentenceTransformer:
     """Eager attention is the faster kind on a CPU at these lengths."""
-    return SentenceTransformer(name, revision=revision, model_kwargs={"attn_implementation": "eager"})
+    return SentenceTransformer(
+        name, revision=revision, model_kwargs={"attn_implementation": "eager"}
+    )
 
 
 def finetune(
@@ -80,7 +82,9 @@ def finetune(
     return model
 
 
-def blend(tuned: SentenceTransformer, base: SentenceTransformer, share: float) -> SentenceTransformer:
+def blend(
+    tuned: SentenceTransformer, base: SentenceTransformer, share: float
+) -> SentenceTransformer:
     """Weights `share` of the way from the base to the tuned model, which keeps more of both."""
     model, start = copy.deepcopy(base), base.state_dict()
     model.load_state_dict({k: start[k].lerp(v, share) for k, v in tuned.state_dict().items()})
@@ -135,7 +139,9 @@ def _labels(
     return owners, right, (twins | (same_example @ right.float() > 0)) & ~right
 
 
-def _softmax_loss(cosines: torch.Tensor, right: torch.Tensor, excused: torch.Tensor) -> torch.Tensor:
+def _softmax_loss(
+    cosines: torch.Tensor, right: torch.Tensor, excused: torch.Tensor
+) -> torch.Tensor:
     logits = (SCALE * cosines).masked_fill(excused, -1e4)
     loss = logits.logsumexp(1) - logits.masked_fill(~right, -1e4).logsumexp(1)
     return loss * right.any(1)

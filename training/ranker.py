@@ -48,7 +48,9 @@ def _shortlist(model: Model, case: Case, names: Sequence[str]) -> Shortlist:
         if name in catalog.numbers
     }
     needs = np.array([gold.get(number, -1) for number in numbers.tolist()], np.int8)
-    return Shortlist(Features(retrieval, numbers).matrix(names).astype(np.float16), needs, bool(gold))
+    return Shortlist(
+        Features(retrieval, numbers).matrix(names).astype(np.float16), needs, bool(gold)
+    )
 
 
 def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ranker:
@@ -64,7 +66,9 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
     inputs = np.array([fit_inputs(matrix, ranker.logits(matrix)) for matrix in matrices])
     fit = _Network(inputs, (32, 16))
     labels = torch.tensor([float(item.fits) for item in lists])
-    parts = [(torch.from_numpy(inputs)[at], labels[at]) for at in torch.randperm(len(lists)).split(256)]
+    parts = [
+        (torch.from_numpy(inputs)[at], labels[at]) for at in torch.randperm(len(lists)).split(256)
+    ]
     _optimise(fit, parts, _fit_loss, 1, "No-tool head")
     return dataclasses.replace(ranker, layers={**ranker.layers, **fit.layers("fit")})
 
@@ -117,8 +121,12 @@ def _ranking_loss(logits: torch.Tensor, needs: torch.Tensor) -> torch.Tensor:
     right = logits[:, None].masked_fill(~meets, -1e4).logsumexp(2)
     wrong = logits.masked_fill(needs != -1, -1e4).logsumexp(1, keepdim=True)
     present = meets.any(2)
-    ordering = (nn.functional.softplus(wrong - right) * present).sum(1) / present.sum(1).clamp(1) ** 0.5
-    each = nn.functional.binary_cross_entropy_with_logits(logits, (needs >= 0).float(), reduction="none")
+    ordering = (nn.functional.softplus(wrong - right) * present).sum(1) / present.sum(1).clamp(
+        1
+    ) ** 0.5
+    each = nn.functional.binary_cross_entropy_with_logits(
+        logits, (needs >= 0).float(), reduction="none"
+    )
     return (ordering + 0.5 * (each * (needs != -2)).sum(1)).mean()
 
 

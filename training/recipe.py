@@ -21,7 +21,7 @@ from training.term_weights import learn_term_weights
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 TUNED_SHARE = 0.85
-# Of the ranker's requests, the share also scored by the base encoder, for users who bring their own.
+# The share of the ranker's requests also scored by the base encoder, for users who bring their own.
 _UNTUNED_SHARE = 0.3
 
 
@@ -42,10 +42,15 @@ def build_encoders(
 
 
 def build_base(
-    tuned: Encoder, untuned: Encoder, for_encoder: Sequence[Material], for_ranker: Sequence[Material]
+    tuned: Encoder,
+    untuned: Encoder,
+    for_encoder: Sequence[Material],
+    for_ranker: Sequence[Material],
 ) -> Model:
     """A model with no tools: the tuned encoder and a ranker trained for it."""
-    blank = Ranker(FEATURES, {}, np.zeros(0, np.float32), learn_term_weights(for_encoder), tuned.identity)
+    blank = Ranker(
+        FEATURES, {}, np.zeros(0, np.float32), learn_term_weights(for_encoder), tuned.identity
+    )
     model, general = (Model.without_tools(e, e.calibrate(), blank) for e in (tuned, untuned))
     lists = shortlists(Scenarios(model, for_ranker), FEATURES)
     lists += shortlists(Scenarios(general, for_ranker, _UNTUNED_SHARE), FEATURES)

@@ -91,7 +91,9 @@ class Scenarios:
             return replace(case, context=(*other.context, other.query), history=history)
         return case
 
-    def _by_server(self, tools: Sequence[Tool], cases: Sequence[Case], size: int) -> Iterator[Scenario]:
+    def _by_server(
+        self, tools: Sequence[Tool], cases: Sequence[Case], size: int
+    ) -> Iterator[Scenario]:
         servers = list(dict.fromkeys(tool.server for tool in tools))
         self.random.shuffle(servers)
         group: list[Tool] = []
@@ -121,7 +123,9 @@ class Scenarios:
         for tool in tools:
             place = position(tool.server or "")
             described, typed = tool.description if place > 0.15 else "", place > 0.5
-            plain[tool.bare_name] = Tool(tool.bare_name, described, tool.parameters if typed else {})
+            plain[tool.bare_name] = Tool(
+                tool.bare_name, described, tool.parameters if typed else {}
+            )
         renamed = [
             dataclasses.replace(
                 case,
@@ -140,7 +144,7 @@ class Scenarios:
                 yield self._scenario(list(dict.fromkeys(own + extra)), inside)
 
     def _with_logs(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
-        """Each third of the requests is routed with logs from the rest, for a share of the tools."""
+        """Each third of the requests is routed with logs from the rest, for some of the tools."""
         model = self._model(tools)
         for third, covered in enumerate((0.15, 0.5, 1.0)):
             asked = [case for case in cases if int(position(f"logs {case.task}") * 3) == third]

@@ -27,6 +27,8 @@ def learn_term_weights(materials: Sequence[Material]) -> TermWeights:
                 uses[term] += 1
                 lifts[term] = lifts.get(term, 0) + any(term in text for text in needed) - chance
     terms = sorted(term for term, count in uses.items() if count >= _FEWEST_USES)
-    lift = np.array([(lifts[t] + _SMOOTHING * _TYPICAL_LIFT) / (uses[t] + _SMOOTHING) for t in terms])
+    lift = np.array(
+        [(lifts[t] + _SMOOTHING * _TYPICAL_LIFT) / (uses[t] + _SMOOTHING) for t in terms]
+    )
     weights = (lift.clip(0.01) / _TYPICAL_LIFT) ** 0.6
     return TermWeights(np.array(terms, np.uint32), weights.astype(np.float32))

@@ -47,7 +47,9 @@ class Examples:
         numbers = [catalog.numbers[self.names[row]] for row in self.present]
         self.tools = np.zeros((len(self.names), replay.queries.shape[1]), np.float32)
         self.tools[self.present] = catalog.dense.vectors(numbers)
-        described = (step_vector(message_terms(tool_text(catalog.tools[n]), ()), {}) for n in numbers)
+        described = (
+            step_vector(message_terms(tool_text(catalog.tools[n]), ()), {}) for n in numbers
+        )
         terms, counts = np.unique(replay.terms.keys, return_counts=True)
         self.terms = np.sort(terms[np.argsort(-counts, kind="stable")[:_MOST_TERMS]])
         self.step_terms = self._by_term(replay.terms)
@@ -56,7 +58,9 @@ class Examples:
         self.called = _matrix(replay.called, len(self.names))
         # A tool that was sampled counts for more, but not so much more that it drowns the rare.
         weights = np.sqrt(replay.stands_for)
-        self.targets = _matrix(replay.targets, len(self.names)) * (weights / weights.mean())[:, None]
+        self.targets = (
+            _matrix(replay.targets, len(self.names)) * (weights / weights.mean())[:, None]
+        )
         self.targets = self.targets.tocsr()
         self.logged = len(weights)
         anchors = max(_ANCHORS_PER_TOOL * len(numbers), _LEAST_ANCHOR_SHARE * self.logged)

@@ -51,7 +51,9 @@ class _Network:
         self.shared = _Adam(np.array(_SHARED_START), speed=4, decay=0)
 
     def learn(self, batch: Batch, rate: float, update: int) -> None:
-        inner = batch.terms @ self.terms.values[batch.term_rows] + batch.vectors @ self.vectors.values
+        inner = (
+            batch.terms @ self.terms.values[batch.term_rows] + batch.vectors @ self.vectors.values
+        )
         inner += self.hidden_bias.values
         awake = (inner > 0) & (self.random.random(inner.shape, np.float32) > _DROPOUT)
         gate = awake * np.float32(1 / (1 - _DROPOUT))

@@ -56,7 +56,9 @@ class EncodedSteps:
 
     def add_to_replay(self, replay: Replay | None) -> Replay:
         known = replay.names if replay else ()
-        names = tuple(dict.fromkeys((*known, *(n for s in self.steps for n in (*s.tools, *s.later)))))
+        names = tuple(
+            dict.fromkeys((*known, *(n for s in self.steps for n in (*s.tools, *s.later))))
+        )
         rows = {name: row for row, name in enumerate(names)}
         words = self._shared([message_terms(step.query, step.context) for step in self.steps])
         vectors = (
@@ -99,7 +101,9 @@ def _targets(step: Step, rows: dict[str, int]) -> dict[int, float]:
 
 def _thinned(replay: Replay) -> Replay:
     """Back to `MAX_STEPS` rows. A row's chance to stay follows how many steps it stands for."""
-    tools = replay.targets.keys[replay.targets.sizes.cumsum() - replay.targets.sizes].astype(np.intp)
+    tools = replay.targets.keys[replay.targets.sizes.cumsum() - replay.targets.sizes].astype(
+        np.intp
+    )
     sizes, totals = np.bincount(tools), np.bincount(tools, replay.stands_for)
     cap = cap_for(sizes, MAX_STEPS)
     draws = np.random.default_rng(0).exponential(size=len(tools)) / replay.stands_for

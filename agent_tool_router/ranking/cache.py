@@ -53,7 +53,9 @@ def _connect() -> contextlib.closing[sqlite3.Connection]:
 def _look_up(keys: Iterable[bytes]) -> dict[bytes, bytes]:
     try:
         with _connect() as database:
-            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+            )
             query = "SELECT key, vector FROM vectors WHERE key = ?"
             return dict(row for key in keys for row in database.execute(query, (key,)))
     except (OSError, RuntimeError, sqlite3.Error) as error:

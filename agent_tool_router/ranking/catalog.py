@@ -90,7 +90,9 @@ class Catalog:
         """The tool of this name, or the only one of this bare name."""
         if name in self.numbers:
             return self.numbers[name]
-        found = [n for n in self._spellings.get(name.casefold(), ()) if self.tools[n].bare_name == name]
+        found = [
+            n for n in self._spellings.get(name.casefold(), ()) if self.tools[n].bare_name == name
+        ]
         return found[0] if len(found) == 1 else None
 
     def resolve_all(self, names: Iterable[str]) -> list[int]:
@@ -99,7 +101,9 @@ class Catalog:
     def named(self, query: str) -> list[int]:
         """The tools whose name is the whole query; the one that has it in full first."""
         query = query.strip()
-        name = query if query.casefold() in self._spellings else query.strip("`'\"").removesuffix("()")
+        name = (
+            query if query.casefold() in self._spellings else query.strip("`'\"").removesuffix("()")
+        )
         found = self._spellings.get(name.casefold(), [])
         return sorted(found, key=lambda number: self.tools[number].name != name)
 

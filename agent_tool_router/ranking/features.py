@@ -104,7 +104,9 @@ class Features:
         values["encoder.clause_votes"] = (chances * peaks).sum(axis=0)
         values["encoder.first_clause"], values["encoder.last_clause"] = chances[0], chances[-1]
         values["lexical.clause"] = text.max(axis=0)
-        values["lexical.clause_lead"] = (text / (text.max(axis=1, keepdims=True) + 0.05)).max(axis=0)
+        values["lexical.clause_lead"] = (text / (text.max(axis=1, keepdims=True) + 0.05)).max(
+            axis=0
+        )
         values["request.clauses"] = math.log(len(both))
 
     def _add_context(self, context: Vectors) -> None:
@@ -120,7 +122,9 @@ class Features:
     def _add_history(self, history: Sequence[int]) -> None:
         catalog, values, called = self.model.catalog, self.values, np.array(history)
         likeness = self.scale(self.vectors @ catalog.dense.vectors(called).T)
-        same_server = (self.servers[:, None] == catalog.servers[called]) & (self.servers > 0)[:, None]
+        same_server = (self.servers[:, None] == catalog.servers[called]) & (self.servers > 0)[
+            :, None
+        ]
         same_tool = self.shortlist[:, None] == called
         for name, relation in (("like", likeness), ("with", same_server), ("is", same_tool)):
             values[f"history.{name}_last"] = relation[:, -1]

@@ -48,7 +48,9 @@ class Fusion:
         self._mentioned = [
             n for n in model.catalog.mentioned(request.query) if n not in request.history
         ]
-        self.shortlist = self._with_replacements(self.found.shortlist(self._named + self._mentioned))
+        self.shortlist = self._with_replacements(
+            self.found.shortlist(self._named + self._mentioned)
+        )
         self.features = Features(self.found, self.shortlist)
         self._matrix = self.features.matrix(model.ranker.features)
         self._logits = model.ranker.logits(self._matrix)
@@ -78,7 +80,9 @@ class Fusion:
 
     def confidence(self) -> float:
         """The chance that some tool of the catalog is needed."""
-        return max(self.model.ranker.confidence(self._matrix, self._logits), float(self.scores.max()))
+        return max(
+            self.model.ranker.confidence(self._matrix, self._logits), float(self.scores.max())
+        )
 
     def shares(self, numbers: list[int]) -> list[list[float]]:
         """For each of these tools, the share of its score that each of `SIGNALS` gave.
@@ -90,7 +94,9 @@ class Fusion:
         weakest = np.minimum(self._matrix[self._logits.argmin()], ranker.typical)
         falls = np.zeros((len(RANKER_SIGNALS), len(self.shortlist)))
         for row, signal in enumerate(RANKER_SIGNALS):
-            muted = [n.startswith(f"{signal}.") and n in self.features.values for n in ranker.features]
+            muted = [
+                n.startswith(f"{signal}.") and n in self.features.values for n in ranker.features
+            ]
             if any(muted):
                 falls[row] = self._logits - ranker.logits(np.where(muted, weakest, self._matrix))
         falls = falls.clip(0)
@@ -144,7 +150,7 @@ class Fusion:
         return scores
 
     def _keep_explicit_request(self, scores: Scores) -> None:
-        """A tool that the query plainly asks for stays first, unless logs of like requests differ."""
+        """A tool that the query plainly asks for stays first, unless like requests differed."""
         leader, rival = self.ranked.argmax(), scores.argmax()
         if leader == rival or self.shortlist[leader] in self.request.history[-1:]:
             return

@@ -114,4 +114,6 @@ class Retrieval:
             )
             hidden = model.next_tool.hidden(self.query, self.context, step)
             self.habit_logits = model.next_tool.logits(hidden)
-            self._picks.append(self._best(self.habit_logits[link.live_rows], _PER_HABIT, link.numbers))
+            self._picks.append(
+                self._best(self.habit_logits[link.live_rows], _PER_HABIT, link.numbers)
+            )

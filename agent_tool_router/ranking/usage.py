@@ -28,10 +28,15 @@ class Usage:
         centroids = DenseIndex(np.zeros((0, width), np.int8))
         return cls((), nothing, centroids, nothing, LexicalIndex.of(0, entries_of([])))
 
-    def added(self, names: Sequence[str], counts: Vectors, sums: Vectors, terms: Entries) -> "Usage":
+    def added(
+        self, names: Sequence[str], counts: Vectors, sums: Vectors, terms: Entries
+    ) -> "Usage":
         """With more requests. The rows of the arrays, and the documents of `terms`, are `names`."""
         numbers = {name: number for number, name in enumerate(dict.fromkeys((*self.names, *names)))}
-        rows, room = np.array([numbers[name] for name in names]), (0, len(numbers) - len(self.names))
+        rows, room = (
+            np.array([numbers[name] for name in names]),
+            (0, len(numbers) - len(self.names)),
+        )
         all_counts = np.pad(self.counts, room)
         all_counts[rows] += counts
         all_sums = np.pad(self.centroids.vectors() * self.lengths[:, None], (room, (0, 0)))

@@ -83,7 +83,7 @@ class Catalog:
         """The places of the best tools, and their matches."""
         router = self._ready_router()
         called = [self._names[place] for place in self.places(history) if place in self._names]
-        ranking = router.rank(query, count, called, context=context)
+        ranking = router.rank(query, count, called, context=context, signals=False)
         return [self._numbers[match.name] for match in ranking], ranking
 
     def _ready_router(self) -> Router:

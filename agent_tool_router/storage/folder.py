@@ -1,7 +1,7 @@
 """A folder of files that is checked when read and changes all at once when written.
 
 Each file has part of its checksum in its name, and the manifest lists the checksums. So a save
-adds its files beside the old ones, and replacing the manifest is the one step that changes the model.
+adds its files beside the old ones, and only replacing the manifest changes the model.
 """
 
 import contextlib
@@ -88,7 +88,12 @@ def check_writable(folder: Path) -> Manifest | None:
 def write_folder(folder: Path, files: Mapping[str, bytes], card: bytes) -> None:
     """Files that the user put in a model's folder stay, and so does a card that they edited."""
     new = Manifest(folder, {name: _checksum(data) for name, data in files.items()}, _checksum(card))
-    content = {"format": FORMAT, "version": FORMAT_VERSION, "files": new.checksums, "card": new.card}
+    content = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "files": new.checksums,
+        "card": new.card,
+    }
     try:
         old = check_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)

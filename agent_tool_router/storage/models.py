@@ -135,6 +135,6 @@ def _tool_record(tool: Tool) -> dict[str, Any]:
         json.dumps(record)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"tool {tool.name!r} cannot be saved: its parameters and metadata must be JSON ({error})"
+            f"tool {tool.name!r} cannot be saved: parameters and metadata must be JSON ({error})"
         ) from None
     return record

@@ -48,7 +48,10 @@ def test_an_explicit_request_beats_a_dominant_habit(router, habitual, history):
 
 
 def test_the_call_before_the_last_counts(router):
-    first, second = ["read_file", "run_sql", "write_file"], ["search_inbox", "run_sql", "send_email"]
+    first, second = (
+        ["read_file", "run_sql", "write_file"],
+        ["search_inbox", "run_sql", "send_email"],
+    )
     fitted = router.fit(traces("routine", first) + traces("routine", second))
     assert fitted.route("routine", 1, first[:2]) == first[2:]
     assert fitted.route("routine", 1, second[:2]) == second[2:]
@@ -82,7 +85,9 @@ def test_tools_that_the_catalog_lacks_are_reported_and_never_offered(router, cap
     fitted = router.fit(traces("old way", ["retired", "run_sql"], 3))
     assert fitted.tools == router.tools
     assert "3 calls were not learned from" in caplog.text
-    with pytest.raises(TraceError, match=r"none of the tools called is in the catalog \('retired'\)"):
+    with pytest.raises(
+        TraceError, match=r"none of the tools called is in the catalog \('retired'\)"
+    ):
         router.fit(traces("old way", ["retired"]))
 
 

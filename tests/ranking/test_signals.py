@@ -54,7 +54,9 @@ def test_clauses():
     assert clauses("fish and chips") == []
 
 
-@given(st.lists(st.sampled_from(["do this", "x", "and", "then", "stop.", "well,", "\n"]), max_size=90))
+@given(
+    st.lists(st.sampled_from(["do this", "x", "and", "then", "stop.", "well,", "\n"]), max_size=90)
+)
 def test_clauses_are_few_and_lose_no_content(pieces):
     parts = clauses(" ".join(pieces))
     assert len(parts) <= MAX_CLAUSES
@@ -96,4 +98,6 @@ def test_an_edited_index_equals_a_fresh_one(old, added):
 @given(st.integers(1, 70), st.sampled_from([32, 384, 768]))
 def test_int8_cosines_are_near_the_true_ones(count, width):
     vectors = unit(np.random.default_rng(count).standard_normal((count, width), np.float32))
-    assert DenseIndex.of(vectors).cosines(vectors[0]) == pytest.approx(vectors @ vectors[0], abs=0.01)
+    assert DenseIndex.of(vectors).cosines(vectors[0]) == pytest.approx(
+        vectors @ vectors[0], abs=0.01
+    )

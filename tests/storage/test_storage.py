@@ -38,7 +38,9 @@ def test_a_model_of_format_1_gives_the_results_that_it_gave_when_saved(small):
 
 def test_round_trip_keeps_everything(tmp_path):
     odd = Tool("s__née/x", "Ünï \ud800", {"properties": {"a": {}}}, metadata={"owner": [1, None]})
-    router = Router.from_tools([*TOOLS, odd]).fit([*TRACES, {"query": "x", "calls": [odd.name] * 2}])
+    router = Router.from_tools([*TOOLS, odd]).fit(
+        [*TRACES, {"query": "x", "calls": [odd.name] * 2}]
+    )
     router.save(tmp_path)
     loaded = Router.from_pretrained(str(tmp_path))
     assert (loaded.tools, loaded.sources) == (router.tools, router.sources)

@@ -42,7 +42,9 @@ class _Handler(BaseHTTPRequestHandler):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         if tree := re.match(r"/api/models/(.+)/tree/", path):
             files = hub.files(tree[1]).items()
-            return self.reply([{"type": "file", "path": n, "size": len(d), "oid": n} for n, d in files])
+            return self.reply(
+                [{"type": "file", "path": n, "size": len(d), "oid": n} for n, d in files]
+            )
         if found := re.fullmatch(r"/(.+)/resolve/([^/]+)/(.+)", path):
             repo, revision, name = found.groups()
             oid = hub.heads.get(repo) if revision == "main" else revision
@@ -64,7 +66,9 @@ class _Handler(BaseHTTPRequestHandler):
         hub, path, body = self.server, urlsplit(self.path).path, self.body()
         if commit := re.match(r"/api/models/(.+)/commit/", path):
             oid = hub.commit(commit[1], self.changed(dict(hub.files(commit[1])), body))
-            return self.reply({"commitOid": oid, "commitUrl": f"{hub.url}/{commit[1]}/commit/{oid}"})
+            return self.reply(
+                {"commitOid": oid, "commitUrl": f"{hub.url}/{commit[1]}/commit/{oid}"}
+            )
         request = json.loads(body)
         if path == "/api/repos/create":
             repo = f"{request['organization']}/{request['name']}"

@@ -59,7 +59,9 @@ def bfcl_live() -> Corpus:
 def bfcl_multi_turn() -> Corpus:
     folder = corpus_folder("bfcl") / _DATA / "multi_turn_func_doc"
     tools = [
-        Tool(row["name"], row["description"].split("Tool description: ")[-1], row["parameters"], api)
+        Tool(
+            row["name"], row["description"].split("Tool description: ")[-1], row["parameters"], api
+        )
         for api in _MULTI_TURN_APIS
         for row in read_lines(folder / f"{api}.json")
     ]

@@ -13,12 +13,16 @@ _TAU2_RUNS = "web/leaderboard/public/submissions/toolorchestra_nvidia_2025-12-02
 Turns = list[tuple[str, list[tuple[str, ...]]]]
 
 
-def _tau_runs() -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def tau_runs() -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """Runs with their task. The two benchmarks number the same tasks alike."""
-    for run in read_json(corpus_folder("tau-bench") / "historical_trajectories/gpt-4o-airline.json"):
+    for run in read_json(
+        corpus_folder("tau-bench") / "historical_trajectories/gpt-4o-airline.json"
+    ):
         yield f"airline-{run['task_id']}", run["traj"]
     for domain in ("airline", "retail"):
-        file = corpus_folder("tau2-bench") / _TAU2_RUNS / f"toolorchestra_{domain}_gpt-5_1trial.json"
+        file = (
+            corpus_folder("tau2-bench") / _TAU2_RUNS / f"toolorchestra_{domain}_gpt-5_1trial.json"
+        )
         for run in read_json(file)["simulations"]:
             yield f"{domain}-{run['task_id']}", run["messages"]
 
@@ -43,7 +47,7 @@ def _tau_turns(messages: list[dict[str, Any]]) -> Turns:
 @functools.cache
 def tau() -> Corpus:
     """The recorded airline and retail runs, without their failed calls. No descriptions."""
-    traces = [t for task, run in _tau_runs() for t in conversation(_tau_turns(run), task)]
+    traces = [t for task, run in tau_runs() for t in conversation(_tau_turns(run), task)]
     names = sorted({name for trace in traces for name in trace.tools})
     return split(map(Tool, names), traces)
 
@@ -53,7 +57,9 @@ def tau_tasks() -> Corpus:
     """Each task's reason for calling and its gold actions, split like the runs."""
     traces = []
     for domain in ("airline", "retail"):
-        for task in read_json(corpus_folder("tau2-bench") / f"data/tau2/domains/{domain}/tasks.json"):
+        for task in read_json(
+            corpus_folder("tau2-bench") / f"data/tau2/domains/{domain}/tasks.json"
+        ):
             reason = task["user_scenario"]["instructions"]["reason_for_call"]
             calls = in_order(action["name"] for action in task["evaluation_criteria"]["actions"])
             if calls:
@@ -88,7 +94,7 @@ def _sgd(part: str) -> tuple[list[Tool], list[Trace]]:
 
 @functools.cache
 def sgd() -> Corpus:
-    """SGD's training files, split by dialogue. Share-alike: nothing that we ship is fitted on it."""
+    """SGD's training files, split by dialogue. Share-alike: nothing we ship is fitted on it."""
     return split(*_sgd("train"))
 
 

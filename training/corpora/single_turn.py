@@ -45,7 +45,9 @@ def ultratool() -> Corpus:
     tools = [Tool(n["id"], n["desc"]) for n in read_json(folder / "tool_desc.json")["nodes"]]
     test_ids = set(read_json(folder / "split_ids.json")["test_ids"]["chain"])
     traces = {
-        row["id"]: Trace(row["user_request"].strip(), in_order(n["task"] for n in row["task_nodes"]))
+        row["id"]: Trace(
+            row["user_request"].strip(), in_order(n["task"] for n in row["task_nodes"])
+        )
         for row in read_lines(folder / "data.json")
     }
     test = list(dict.fromkeys(trace for key, trace in traces.items() if key in test_ids))
