@@ -126,9 +126,11 @@ def _client(llm: str, base_url: str | None) -> "LLM":
 
 
 def _functions(path: Path, store_folder: Path) -> list[Callable[..., Any]]:
+    from agent_tool_router.solver.store import SUFFIX
+
     if path.suffix != ".py":
         raise InputError(f"--tools must be a Python file, since the tools are run; got {path}")
-    if path.resolve().parent == store_folder.resolve():
+    if path.name.endswith(SUFFIX) and path.resolve().parent == store_folder.resolve():
         raise InputError(f"--tools: {path} is in the tool store, whose code runs only in a sandbox")
     sys.path.insert(0, str(path.resolve().parent))  # As for a script.
     try:

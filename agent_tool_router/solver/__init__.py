@@ -1,6 +1,12 @@
 """When no tool fits: plan, retrieve or write the tools, and solve."""
 
-from agent_tool_router.solver.errors import CodeError, SandboxError, SolverError, StoreError
+from agent_tool_router.solver.errors import (
+    CodeError,
+    SandboxError,
+    SearchError,
+    SolverError,
+    StoreError,
+)
 from agent_tool_router.solver.sandbox import Job, Sandbox
 from agent_tool_router.solver.search import serpapi
 from agent_tool_router.solver.solution import Solution, UnsolvedError, Usage
@@ -14,6 +20,7 @@ __all__ = [
     "Job",
     "Sandbox",
     "SandboxError",
+    "SearchError",
     "Solution",
     "Solver",
     "SolverError",

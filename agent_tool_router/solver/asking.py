@@ -1,5 +1,6 @@
 """Talk to the LLM for one task: count its tokens, and hold its replies to a schema."""
 
+import dataclasses
 import json
 import threading
 from collections.abc import Callable, Sequence
@@ -77,7 +78,7 @@ class Asker:
             before.input_tokens + reply.input_tokens,
             before.output_tokens + reply.output_tokens,
         )
-        return reply
+        return dataclasses.replace(reply, text=_sendable(reply.text))
 
     def ask(
         self, phase: str, messages: Messages, schema: Schema, accept: Callable[[Any], T], goal: str

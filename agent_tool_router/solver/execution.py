@@ -20,6 +20,7 @@ Approve = Callable[[WrittenTool], bool]
 GetKey = Callable[[str], str | None]
 """Returns the value for an environment variable that an approved tool names."""
 
+HOW_TO_APPROVE = "pass approve, or run the command on a terminal"
 _OUTPUT_TAIL = 2_000
 
 
@@ -48,7 +49,8 @@ class Executor:
             if tool.requests and asked not in self._approved:
                 if self._approve is None or self._approve(tool) is not True:
                     wants = "; ".join(tool.requests)
-                    raise NotAllowedError(f"{tool.name} was not approved to: {wants}")
+                    how = "" if self.can_approve else f" ({HOW_TO_APPROVE})"
+                    raise NotAllowedError(f"{tool.name} was not approved to: {wants}{how}")
                 self._approved.add(asked)
             for variable in tool.keys:
                 if variable not in self._keys:

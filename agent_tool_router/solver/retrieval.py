@@ -11,7 +11,7 @@ from agent_tool_router.tools import Tool
 
 SHORTLIST = 10
 # Far below `no_tool_fits`: asking costs a few hundred tokens, and a miss costs a tool written anew.
-_LEAST_CONFIDENCE = 0.01
+LEAST_CONFIDENCE = 0.01
 _MAX_DESCRIPTION_CHARS = 300
 _SCHEMA = record(tools=list_of(TEXT))
 _INSTRUCTIONS = """\
@@ -23,7 +23,7 @@ if none does. A tool that is only on the same subject does not count."""
 def shortlist(router: Router, need: Need, size: int = SHORTLIST) -> list[Tool]:
     """The tools worth the LLM's look: none, if the router is all but sure that none fits."""
     ranking = router.rank(need.description, size)
-    tools = [match.tool for match in ranking if ranking.confidence >= _LEAST_CONFIDENCE]
+    tools = [match.tool for match in ranking if ranking.confidence >= LEAST_CONFIDENCE]
     if (namesake := router.find(need.name)) and namesake not in tools:
         return [namesake, *tools][:size]
     return tools

@@ -119,10 +119,12 @@ class Sandbox:
         command += ["--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"]
         command += ["--proc", "/proc", "--dev", "/dev"]
         command += ["--size", str(self.memory_mb << 20), "--tmpfs", "/tmp", "--chdir", "/tmp"]
-        libraries = [os.path.join(sys.base_prefix, name) for name in {"lib", sys.platlibdir}]
+        # Python's folder may be a link, as uv makes them. The interpreter looks in the real one.
+        prefixes = sorted({sys.base_prefix, os.path.realpath(sys.base_prefix)})
+        libraries = [os.path.join(p, name) for p in prefixes for name in {"lib", sys.platlibdir}]
         for path in (*_SYSTEM, *libraries, _interpreter(), *(_NAME_LOOKUP if job.network else ())):
             command += ["--ro-bind-try", path, path]
-        for path in filter(os.path.isdir, site.getsitepackages([sys.base_prefix])):
+        for path in filter(os.path.isdir, site.getsitepackages(prefixes)):
             command += ["--tmpfs", path, "--remount-ro", path]
         if job.network:
             trusted = ssl.get_default_verify_paths().cafile or _CERTIFICATES

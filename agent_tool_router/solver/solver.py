@@ -25,8 +25,10 @@ from agent_tool_router.solver.store import ToolStore
 from agent_tool_router.solver.terminal import ask_key
 from agent_tool_router.solver.writing import write_tool
 from agent_tool_router.solver.written import WrittenTool
-from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tools import Tool
 
+# Or a tool that saves a file would seem to the LLM to have saved it for the user.
+_SANDBOXED = "It runs in a sandbox: it cannot read or change the user's files, and keeps nothing."
 _log = logging.getLogger(__name__)
 
 
@@ -113,11 +115,14 @@ class Solver:
             self._prepare([stored[name] for name in reused if name in stored])
             for need in plan.needs:
                 if need not in found:
+                    self.store.check_writable()  # Before tokens go on a tool that would be lost.
                     draft = write_tool(asker, self._executor, self._search, task, need)
                     tool = self.store.add(draft, taken=self._own.tools)
                     written[tool.name] = tool
-            definitions = {**self._own.tools, **stored, **written}
-            tools = [read_tool(definitions[name]) for name in dict.fromkeys([*reused, *written])]
+            tools = [
+                self._own.tools.get(name) or _offered(written.get(name) or stored[name])
+                for name in dict.fromkeys([*reused, *written])
+            ]
             return solution(run_loop(asker, task, steps, tools, call, self._max_steps))
         except (SandboxError, StoreError):
             raise
@@ -144,3 +149,7 @@ class Solver:
             self.store.mark_used(tool.name for tool in tools)
         except StoreError as error:  # A read-only store still lends its tools.
             _log.warning("%s", error)
+
+
+def _offered(tool: WrittenTool) -> Tool:
+    return Tool(tool.name, f"{tool.description}\n\n{_SANDBOXED}", tool.parameters)

@@ -1,6 +1,7 @@
 """Read a function's description and schema from its source, which is parsed and never run."""
 
 import ast
+import json
 import warnings
 from typing import Any
 
@@ -26,7 +27,9 @@ def read_function(code: str, name: str) -> tuple[str, dict[str, Any]]:
             raise CodeError(f"{CHECK}() must assert something about what {name} returns")
         if not (description := (ast.get_docstring(functions[name]) or "").strip()):
             raise CodeError(f"{name} needs a docstring that says what it does")
-        return description, _parameters(functions[name])
+        definition = description, _parameters(functions[name])
+        json.dumps(definition, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+        return definition
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise CodeError(f"the code is not valid Python: {error}") from None
 

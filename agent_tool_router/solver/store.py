@@ -25,6 +25,7 @@ from agent_tool_router.solver.written import NAME, WrittenTool
 
 FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_STORE"
 INDEX, FORMAT, FORMAT_VERSION = "index.json", "agent-tool-router-store", 1
+SUFFIX = ".tool.py"
 _LOCK, _PARTIAL = ".index.lock", ".index.partial"
 _LOCK_SECONDS = 60
 _log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A row of the index. The tool's code is in `name`.py."""
+    """A row of the index. The tool's code is at `ToolStore.path(name)`."""
 
     name: str
     description: str
@@ -70,7 +71,8 @@ class ToolStore:
                 _log.warning("a stored tool is left out: %s", error)
 
     def path(self, name: str) -> Path:
-        return self.folder / f"{name}.py"
+        """Not `name`.py, or Python could import a `calendar` and pytest a `t_test`, unsandboxed."""
+        return self.folder / (name.replace("_", "-") + SUFFIX)
 
     def entries(self) -> list[Entry]:
         index = self.folder / INDEX
@@ -126,6 +128,10 @@ class ToolStore:
             wants = tool.network, list(tool.packages), list(tool.keys)
             entries[name] = Entry(name, tool.description, tool.function, *wants, _now())
         return named
+
+    def check_writable(self) -> None:
+        with self._editing():
+            pass
 
     def mark_used(self, names: Iterable[str]) -> None:
         with self._editing() as entries:

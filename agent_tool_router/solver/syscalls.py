@@ -13,20 +13,21 @@ class _Machine:
     audit_number: int
     clone: int
     socket: int
+    socketpair: int
     refused: tuple[int, ...]
 
 
 # Refused, in order: memfd_create, shmget, semget and msgget, which hold memory outside the address
 # space; add_key, request_key and keyctl, which reach the user's keyring; fork and vfork.
 _MACHINES = {
-    "x86_64": _Machine(0xC000003E, 56, 41, (319, 29, 64, 68, 248, 249, 250, 57, 58)),
-    "aarch64": _Machine(0xC00000B7, 220, 198, (279, 194, 190, 186, 217, 218, 219)),
+    "x86_64": _Machine(0xC000003E, 56, 41, 53, (319, 29, 64, 68, 248, 249, 250, 57, 58)),
+    "aarch64": _Machine(0xC00000B7, 220, 198, 199, (279, 194, 190, 186, 217, 218, 219)),
 }
 # A filter cannot see the arguments of io_uring_setup or clone3. Told that they do not exist, libc
 # uses the older calls. The third is memfd_secret.
 _ABSENT = (425, 435, 447)
 _X32_CALL, _CLONE_THREAD = 0x40000000, 0x10000
-_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
 _LOAD, _EQUALS, _HAS_BITS, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 
@@ -51,6 +52,12 @@ def syscall_filter(machine_name: str) -> bytes:
         *_when(_EQUALS, socket.AF_INET6, allow),
         refuse,
     ]
+    # asyncio needs a pair of streams. One of datagrams could still send to any address.
+    no_datagrams = [
+        _step(_LOAD, _SECOND_ARGUMENT),
+        *_when(_HAS_BITS, socket.SOCK_DGRAM, refuse),
+        allow,
+    ]
     native = [
         _step(_LOAD, _NUMBER),
         *_when(_HAS_BITS, _X32_CALL, absent),
@@ -58,6 +65,7 @@ def syscall_filter(machine_name: str) -> bytes:
         *(step for number in machine.refused for step in _when(_EQUALS, number, refuse)),
         *_when(_EQUALS, machine.clone, *threads_only),
         *_when(_EQUALS, machine.socket, *ip_only),
+        *_when(_EQUALS, machine.socketpair, *no_datagrams),
         allow,
     ]
     return b"".join(

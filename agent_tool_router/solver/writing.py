@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from agent_tool_router.solver.asking import TEXT, Asker, list_of, opening, record, shorten
-from agent_tool_router.solver.errors import NotAllowedError
-from agent_tool_router.solver.execution import Executor
+from agent_tool_router.solver.errors import CodeError, NotAllowedError
+from agent_tool_router.solver.execution import HOW_TO_APPROVE, Executor
 from agent_tool_router.solver.planning import Need
 from agent_tool_router.solver.search import Search
 from agent_tool_router.solver.written import WrittenTool
@@ -37,8 +37,7 @@ def write_tool(
     if need.api and not executor.can_approve:
         # Told to do without the network, a model would make the API's data up.
         raise NotAllowedError(
-            f"{need.name} would call {need.api}, which needs the user's approval: "
-            "pass approve, or run the command on a terminal"
+            f"{need.name} would call {need.api}, which needs approval: {HOW_TO_APPROVE}"
         )
     executor.require_runner()
     if not executor.can_approve:
@@ -54,6 +53,8 @@ def write_tool(
     def accept(draft: Any) -> WrittenTool:
         wants = {name: draft[name] for name in ("network", "packages", "keys")}
         tool = WrittenTool.from_code(draft["name"], draft["code"], **wants)
+        if tool.packages and not (tool.network or tool.keys or executor.can_approve):
+            raise CodeError("no package can be approved here: use the standard library")
         executor.check(tool)
         return tool
 

@@ -6,6 +6,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import sys
 import uuid
 import zipfile
 
@@ -38,6 +39,12 @@ def test_ordinary_code_works():
             return [open(file.name).read(), list(pool.map(abs, [-1])), asyncio.run(asyncio.sleep(0, 2))]
     """  # noqa: E501
     assert json.loads(run(body)) == ["naïve\n", [1], 2]
+
+
+def test_python_may_be_installed_behind_a_link(tmp_path, monkeypatch):
+    (tmp_path / "python").symlink_to(sys.base_prefix)
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "python"))
+    assert Sandbox()(Job("import os; print(os.__file__)")).strip() == os.path.realpath(os.__file__)
 
 
 def test_the_users_files_are_out_of_sight(tmp_path):
@@ -99,13 +106,17 @@ def test_https_is_checked_against_the_machines_certificates(site, tmp_path, monk
     assert run(secure, network=True) == "hello"
 
 
-def test_the_network_does_not_bring_unix_sockets():
+@pytest.mark.parametrize("made", ["socket(AF_UNIX, SOCK_DGRAM)", "socketpair(type=SOCK_DGRAM)[0]"])
+def test_the_network_does_not_bring_unix_sockets(made):
     address = f"\0agent-tool-router-test-{uuid.uuid4().hex}"
-    with socket.socket(socket.AF_UNIX) as server:
+    sending = f"{made}.sendto(b'x', {address!r})"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
         server.bind(address)
-        server.listen()
         with pytest.raises(CodeError, match="PermissionError"):
-            run(f"import socket\nsocket.socket(socket.AF_UNIX).connect({address!r})", network=True)
+            run(
+                f"from socket import AF_UNIX, SOCK_DGRAM, socket, socketpair\n{sending}",
+                network=True,
+            )
 
 
 @pytest.mark.parametrize(

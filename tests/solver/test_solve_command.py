@@ -84,7 +84,7 @@ def test_the_users_functions_are_tools(server, solve, tmp_path):
     need = plan(("seats_sold", "Look up the seats sold."))
     steps = [call("seats_sold", show="Hamlet"), last_result]
     script(server, understand=[need], retrieve=[confirm("seats_sold")], solve=steps)
-    assert solve("--tools", "mine.py")[:2] == (0, "412\n")
+    assert solve("--tools", "mine.py", "--store", ".")[:2] == (0, "412\n")
     shown = json.loads(server.requests[1].messages[-1]["content"])["candidates"]
     assert list(shown) == ["seats_sold"]
 
@@ -98,7 +98,7 @@ def test_allow_and_key_cover_only_what_they_name(server, solve, monkeypatch):
         "solve": [call("probe"), last_result],
     }
     script(server, retrieve=[confirm("probe")], **phases)
-    assert "not approved" in solve("--key", "A_KEY")[2]
+    assert "to: read the key A_KEY (pass approve, or run" in solve("--key", "A_KEY")[2]
     assert "needs the key A_KEY" in solve("--allow", "probe")[2]
     assert solve("--allow", "probe", "--key", "A_KEY")[:2] == (0, "5\n")
     script(server, **phases)
@@ -111,7 +111,7 @@ def test_allow_and_key_cover_only_what_they_name(server, solve, monkeypatch):
         (["--llm", "gpt"], "--llm must be one of openai:MODEL"),
         (["--tools", "tools.json"], "must be a Python file"),
         (["--tools", "missing.py"], "missing.py cannot be loaded"),
-        (["--tools", "store/count_primes.py"], "only in a sandbox"),
+        (["--tools", "store/count-primes.tool.py"], "only in a sandbox"),
         (["--allow", "nope"], "no tool named 'nope'"),
         (["--key", "sk-the-key-itself"], "--key must name"),
     ],

@@ -1,6 +1,7 @@
 """The real SDKs, router, sandbox and store, with a scripted model."""
 
 import asyncio
+import functools
 import json
 import logging
 import pickle
@@ -11,7 +12,15 @@ import pytest
 
 from agent_tool_router import InputError, Router, ToolError
 from agent_tool_router.llm import AnthropicClient, LLMError, OpenAIClient
-from agent_tool_router.solver import Sandbox, SandboxError, Solver, ToolStore, UnsolvedError, Usage
+from agent_tool_router.solver import (
+    Sandbox,
+    SandboxError,
+    Solver,
+    StoreError,
+    ToolStore,
+    UnsolvedError,
+    Usage,
+)
 from tests.support.llm_server import Call, Reply, call
 from tests.support.solver_script import (
     PRIMES_NEED,
@@ -107,7 +116,9 @@ def test_the_llm_sees_a_shortlist_and_then_only_the_chosen_tools(server, make):
     assert (solution.reused, solution.written) == (("seats_sold",), ("count_primes",))
     sent = json.dumps([request.body for request in server.requests])
     assert sum(f"floor {n}." in sent for n in range(30)) <= 5
-    assert requests_in(server, "solve")[0].tool_names == ["seats_sold", "count_primes"]
+    request = requests_in(server, "solve")[0]
+    assert request.tool_names == ["seats_sold", "count_primes"]
+    assert ["sandbox" in tool["function"]["description"] for tool in request.tools] == [False, True]
 
 
 def test_a_written_tool_never_takes_the_place_of_the_users(server, make):
@@ -125,6 +136,7 @@ def test_a_written_tool_never_takes_the_place_of_the_users(server, make):
     [
         ("understand", "I would rather chat.", "not JSON"),
         ("understand", "", "not JSON"),
+        pytest.param("understand", "half \ud800", "not JSON", id="surrogate"),
         ("understand", plan(PRIMES_NEED)[:-9], "not JSON"),
         ("understand", plan(("a", "\ud800")), "not JSON"),
         ("understand", "[1]", "must be a JSON object"),
@@ -135,6 +147,7 @@ def test_a_written_tool_never_takes_the_place_of_the_users(server, make):
         ("write", draft(network="no"), "'network' must be a JSON boolean"),
         ("write", draft("def count_primes("), "not valid Python"),
         ("write", draft(name="../count"), "cannot name a tool"),
+        ("write", draft(packages=["sympy"]), "use the standard library"),
     ],
 )
 def test_a_malformed_reply_goes_back_with_its_fault(server, make, phase, reply, told):
@@ -166,7 +179,15 @@ def test_a_draft_that_never_passes_is_not_stored(server, make, store):
         make(max_rounds=2).solve(TASK)
     spent = pickle.loads(pickle.dumps(caught.value)).solution
     assert (spent.usage["write"].calls, spent.usage["solve"].calls, spent.written) == (2, 0, ())
-    assert not list(store.folder.glob("*"))
+    assert not list(store.folder.glob("*.py"))
+
+
+def test_no_code_is_asked_for_if_it_could_not_be_stored(server, make, store):
+    (store.folder / ".index.partial").mkdir(parents=True)  # Stops root too, as no mode would.
+    script_primes(server)
+    with pytest.raises(StoreError, match="cannot write to the tool store"):
+        make().solve(TASK)
+    assert not requests_in(server, "write")
 
 
 @pytest.mark.parametrize(
@@ -213,6 +234,38 @@ def test_a_routers_own_catalog_is_not_offered(server, make):
     router = Router.from_tools([SEATS_NEED])
     assert make({"shop": [seats_sold]}, router=router).solve(TASK).answer == "412"
     assert "ticket_sales" not in json.dumps(requests_in(server, "retrieve")[0].body)
+
+
+def test_what_a_partial_binds_is_not_the_llms_to_change(server, make):
+    def seats_sold(show: str, theatre: str):
+        """Look up how many seats were sold for a show."""
+        return f"{show} at {theatre}"
+
+    steps = call("seats_sold", show="Cats", theatre="theirs"), call("seats_sold", show="Cats")
+    script_seats(server, *steps, "Done.")
+    make([functools.partial(seats_sold, theatre="ours")]).solve(TASK)
+    assert feedback(server, "solve") == [
+        "Error: the tool has no parameter 'theatre'",
+        "Cats at ours",
+    ]
+    assert "theatre" not in json.dumps([request.body for request in server.requests[:3]])
+
+
+def test_solve_runs_async_tools_on_one_lasting_loop_even_in_a_notebook(server, make):
+    loops = set()
+
+    async def seats_sold(leave: bool = False):
+        """Look up how many seats were sold for a show."""
+        loops.add(asyncio.get_running_loop())
+        return sys.exit(2) if leave else 412
+
+    async def cell():
+        make([seats_sold]).solve(TASK)
+
+    script_seats(server, call("seats_sold", leave=True), call("seats_sold"), "Done.")
+    asyncio.run(cell())
+    assert feedback(server, "solve") == ["Error: RuntimeError: the tool exited with 2", "412"]
+    assert len(loops) == 1
 
 
 def test_asolve_runs_async_tools_on_its_loop_and_stops_when_cancelled(server, make):

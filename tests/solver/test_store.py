@@ -1,5 +1,6 @@
 import json
 import os
+import pkgutil
 from datetime import timedelta
 from multiprocessing import get_context
 
@@ -26,7 +27,7 @@ def store(tmp_path):
 @pytest.fixture
 def old_store(tmp_path):
     (tmp_path / "index.json").write_text(VERSION_1)
-    (tmp_path / "count_primes_2.py").write_text(PRIMES)
+    (tmp_path / "count-primes-2.tool.py").write_text(PRIMES)
     return ToolStore(tmp_path)
 
 
@@ -37,11 +38,19 @@ def names(store):
 def test_a_tool_is_a_readable_file_and_a_row(store):
     assert (list(store), store.prune(), store.folder.exists()) == ([], [], False)
     assert store.add(TOOL) == TOOL
-    assert (store.folder / "count_primes.py").read_text() == PRIMES
+    assert (store.folder / "count-primes.tool.py").read_text() == PRIMES
     [row] = json.loads((store.folder / "index.json").read_text())["tools"]
     assert (row["name"], row["function"]) == ("count_primes", "count_primes")
     assert row["description"] == "Count the prime numbers below a limit."
     assert list(ToolStore(store.folder)) == [TOOL]
+
+
+def test_neither_python_nor_pytest_picks_a_stored_tool_up(store, pytestconfig):
+    for name in ("calendar", "conftest", "t_test", "test_primality"):
+        store.add(tool_doing("return 1", name))
+    assert not list(pkgutil.iter_modules([str(store.folder)]))
+    for pattern in ("conftest.py", *pytestconfig.getini("python_files")):
+        assert not list(store.folder.glob(pattern))
 
 
 def test_version_1_opens(old_store):
@@ -83,7 +92,7 @@ def test_prune_by_name_age_and_missing_file(old_store):
     assert old_store.prune(unused_for=timedelta(days=30)) == ["count_primes_2"]
     old_store.path("b").unlink()
     assert old_store.prune() == ["b"]
-    assert [path.stem for path in old_store.folder.glob("*.py")] == names(old_store) == ["c"]
+    assert (list(old_store.folder.glob("*.py")), names(old_store)) == ([old_store.path("c")], ["c"])
 
 
 def test_use_keeps_a_tool_from_being_pruned(old_store):
@@ -95,7 +104,7 @@ def test_a_broken_file_is_reported_and_kept(old_store, caplog):
     old_store.add(TOOL)
     old_store.path("count_primes_2").write_text("def half(")
     assert names(old_store) == ["count_primes"]
-    assert "count_primes_2.py: the code is not valid Python" in caplog.text
+    assert "count-primes-2.tool.py: the code is not valid Python" in caplog.text
     assert old_store.prune() == []
 
 

@@ -58,6 +58,7 @@ def test_reading_code_runs_none_of_it(tmp_path):
         ("return", "return (", "not valid Python"),
         ("return", "return \0", "not valid Python"),
         ("return", "return '\ud800',", "not valid Python"),
+        ("Count the", r"Count \ud800", "not valid Python"),
         pytest.param("return", "return " + "-" * 20_000, "not valid Python", id="deep"),
         pytest.param("return", "#" * 50_000, "over 50,000 characters", id="long"),
     ],
