@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Set
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from agent_tool_router.errors import InputError
 from agent_tool_router.limits import MAX_EARLIER_ITEMS, MAX_TEXT_CHARS
 
@@ -24,7 +26,11 @@ def check_count(value: Any, name: str, least: int = 0) -> int:
 
 
 def check_share(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.floating)
+        or not 0 <= value <= 1
+    ):
         raise InputError(f"{name} must be a number from 0 to 1, got {value!r:.40}")
     return float(value)
 

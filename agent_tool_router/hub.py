@@ -14,12 +14,11 @@ from agent_tool_router.ranking.encoder import Encoder
 from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.sentence_encoder import FolderEncoder, HubEncoder
 from agent_tool_router.storage import is_model, load_base, save_model
-from agent_tool_router.storage.folder import MANIFEST, read_manifest
+from agent_tool_router.storage.folder import CARD, LOCK, MANIFEST, is_stored_file, read_manifest
 
 BUNDLED_NAME = "baseline-v1-desc-hybrid"
 Location = str | os.PathLike[str]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_STORED_FILES = "*-" + "[0-9a-f]" * 12 + "*"
 
 
 def bundled_folder() -> Path:
@@ -31,9 +30,9 @@ def bundled_folder() -> Path:
 
 
 def as_path(location: Location, argument: str) -> Path:
-    if not isinstance(location, str | os.PathLike) or location == "":
+    if not isinstance(location, str | os.PathLike) or location == "" or "\0" in str(location):
         raise InputError(f"{argument} must name a folder, got {location!r:.80}")
-    return Path(location).expanduser()
+    return Path(os.path.expanduser(location))
 
 
 def model_folder(name: Location | None, revision: str | None, local_files_only: bool) -> Path:
@@ -55,14 +54,14 @@ def base_model(encoder: Location | None) -> Model:
     if (
         isinstance(encoder, str)
         and re.fullmatch(r"\w[\w.-]*", encoder)
-        and not Path(encoder).exists()
+        and not os.path.exists(encoder)
     ):
         encoder = f"sentence-transformers/{encoder}"
     if _is_hub_id(encoder):
         import_extra("sentence_transformers", "encoder")
         return _with_hub_encoder(str(encoder), _download(str(encoder), "config.json").parent.name)
     folder = as_path(encoder, "encoder")
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         raise ModelError(f"encoder: there is no folder {folder}")
     return load_base(folder) if is_model(folder) else _with_encoder(FolderEncoder.read(folder))
 
@@ -74,11 +73,18 @@ def upload(model: Model, repo_id: str, private: bool, token: str | None) -> str:
         save_model(model, Path(folder))
         api = HfApi(token=token)
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        existing = api.model_info(repo_id)
+        files = {file.rfilename for file in existing.siblings or ()} - {".gitattributes", CARD}
+        if private and not existing.private:
+            raise ModelError(f"{repo_id!r} is public; pass private=False to publish the router")
+        if files and MANIFEST not in files:
+            raise ModelError(f"{repo_id!r} is not empty, and does not hold a router")
         commit = api.upload_folder(
             repo_id=repo_id,
             folder_path=folder,
             commit_message="Upload the router",
-            delete_patterns=_STORED_FILES,
+            ignore_patterns=LOCK,
+            delete_patterns=[name for name in files if is_stored_file(name)],
         )
     return str(commit.oid)
 
@@ -102,7 +108,9 @@ def _with_encoder(encoder: Encoder) -> Model:
 def _is_hub_id(name: object) -> bool:
     """A mistyped path in a folder that exists is not sent to the hub."""
     return (
-        isinstance(name, str) and bool(_HUB_ID.fullmatch(name)) and not Path(name).parent.exists()
+        isinstance(name, str)
+        and bool(_HUB_ID.fullmatch(name))
+        and not os.path.exists(os.path.dirname(name))
     )
 
 

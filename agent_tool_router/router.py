@@ -75,6 +75,9 @@ class Router:
     def __repr__(self) -> str:
         return f"<Router of {len(self.tools):,} tools>"
 
+    def __deepcopy__(self, memo: object) -> "Router":
+        return self
+
     def find(self, name: str) -> Tool | None:
         """The tool of this name, or the only one that has it as its bare name."""
         number = self._model.catalog.resolve(check_text(name, "name"))
@@ -188,7 +191,7 @@ class Router:
         save_model(self._model, hub.as_path(path, "path"))
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
-        """Upload the router, to a private repository if it is new. Returns the commit's hash."""
+        """Upload the router, in public only if `private` is false. Returns the commit's hash."""
         return hub.upload(self._model, repo_id, private, token)
 
     def _edited(self, add: list[Tool], remove: set[str]) -> "Router":

@@ -1,6 +1,5 @@
 """Read tools in the forms that people have them."""
 
-import copy
 import dataclasses
 import functools
 import inspect
@@ -8,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from agent_tool_router.errors import ToolError
-from agent_tool_router.limits import MAX_TOOLS
+from agent_tool_router.limits import MAX_SCHEMA_DEPTH, MAX_TOOLS
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
 _SCHEMA_FIELDS = (
@@ -58,9 +57,19 @@ def read_tool(entry: Any, server: str | None = None) -> Tool:
         tool,
         name=name,
         server=server or tool.server,
-        parameters=copy.deepcopy(dict(tool.parameters)),
+        parameters=_copied(tool.parameters, tool.name),
         metadata=dict(tool.metadata),
     )
+
+
+def _copied(schema: Any, name: str, depth: int = 0) -> Any:
+    if depth > MAX_SCHEMA_DEPTH:
+        raise ToolError(f"tool {name!r}: parameters nest over {MAX_SCHEMA_DEPTH} levels deep")
+    if isinstance(schema, Mapping):
+        return {key: _copied(value, name, depth + 1) for key, value in schema.items()}
+    if isinstance(schema, list | tuple):
+        return [_copied(value, name, depth + 1) for value in schema]
+    return schema
 
 
 def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
@@ -151,8 +160,8 @@ def _metadata(entry: Any) -> dict[str, Any]:
 
 def _read_function(function: Callable[..., Any]) -> Tool:
     named = function.func if isinstance(function, functools.partial) else function
-    if named.__name__ == "<lambda>":
-        raise ToolError("a lambda has no name; pass a (name, description) pair")
+    if getattr(named, "__name__", "<lambda>") == "<lambda>":
+        raise ToolError("the function has no name; pass a (name, description) pair")
     try:
         signature = inspect.signature(function)
     except ValueError as error:

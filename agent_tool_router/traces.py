@@ -38,6 +38,25 @@ class Trace:
     history: tuple[str, ...] = ()
     task: str | None = None
 
+    def __post_init__(self) -> None:
+        """Lists will do for the tuples, and a name for a group of one."""
+        if not isinstance(self.query, str):
+            raise TraceError(f"'query' must be text, got {type(self.query).__name__}")
+        calls = _as_list(self.calls, "calls")
+        groups = (_names([call] if isinstance(call, str) else call, "calls") for call in calls)
+        context = tuple(_as_list(self.context or (), "context"))
+        if not all(isinstance(message, str) for message in context):
+            raise TraceError("'context' must be a list of texts")
+        object.__setattr__(self, "calls", tuple(filter(None, groups)))
+        object.__setattr__(self, "context", context)
+        object.__setattr__(self, "history", _names(self.history or (), "history"))
+        object.__setattr__(self, "task", None if self.task is None else str(self.task))
+
+    @property
+    def conversation(self) -> str:
+        """The task, or else the first message, which all traces of a conversation share."""
+        return self.task or " ".join((*self.context, self.query)[0].casefold().split())
+
     @property
     def tools(self) -> tuple[str, ...]:
         """Every tool called, once each, in order."""
@@ -70,20 +89,8 @@ def read_trace(row: Trace | Mapping[str, Any]) -> Trace:
         return row
     if not isinstance(row, Mapping):
         raise TraceError(f"expected an object with 'query' and 'calls', got {type(row).__name__}")
-    if not isinstance(row.get("query"), str):
-        raise TraceError(f"'query' must be text, got {type(row.get('query')).__name__}")
-    calls = _as_list(row.get("calls"), "calls")
-    groups = (_names([call] if isinstance(call, str) else call, "calls") for call in calls)
-    context = _as_list(row.get("context") or (), "context")
-    if not all(isinstance(message, str) for message in context):
-        raise TraceError("'context' must be a list of texts")
-    return Trace(
-        row["query"],
-        tuple(group for group in groups if group),
-        tuple(context),
-        _names(row.get("history") or (), "history"),
-        None if row.get("task") is None else str(row["task"]),
-    )
+    fields: list[Any] = [row.get(key) for key in ("query", "calls", "context", "history", "task")]
+    return Trace(*fields)
 
 
 def _as_list(value: Any, key: str) -> Sequence[Any]:

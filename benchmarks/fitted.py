@@ -39,7 +39,7 @@ def mean_top(rankings: Rankings, cases: Sequence[Case], k: int) -> float:
     return float(np.mean([top(r, case.gold, k) for r, case in zip(rankings, cases, strict=True)]))
 
 
-def classic_rankings(corpus: Corpus, cases: Sequence[Case]) -> Rankings:
+def classic_rankings(corpus: Corpus, cases: Sequence[Case], joined: bool = False) -> Rankings:
     """The rerank with its weight tuned on dev; with no history, centroids."""
     classic = Classic(corpus.tools)
     if not cases[0].history:
@@ -47,9 +47,11 @@ def classic_rankings(corpus: Corpus, cases: Sequence[Case]) -> Rankings:
         return by_classic(classic, cases)
     classic.fit_transitions(corpus.train)
     dev = asked(corpus.dev)
-    alpha = max(np.arange(0, 1, 0.1), key=lambda a: mean_top(by_classic(classic, dev, a), dev, 1))
+    alpha = max(
+        np.arange(0, 1, 0.1), key=lambda a: mean_top(by_classic(classic, dev, a, joined), dev, 1)
+    )
     classic.fit_transitions(corpus.dev)
-    return by_classic(classic, cases, alpha)
+    return by_classic(classic, cases, alpha, joined)
 
 
 def gains(corpus: Corpus) -> dict[str, Any]:
@@ -58,6 +60,8 @@ def gains(corpus: Corpus) -> dict[str, Any]:
     sizes = [0, *(size for size in _CURVE if size < len(logs)), len(logs)]
     runs = [routed(router.fit(logs[:size]), cases) for size in sizes]
     systems = {"ours": runs[-1], "unfitted": runs[0], "classic": classic_rankings(corpus, cases)}
+    if any(case.context for case in cases):
+        systems["classic, messages joined"] = classic_rankings(corpus, cases, joined=True)
     curve = [
         [size, mean_top(run, cases, 1), mean_top(run, cases, 3)]
         for size, run in zip(sizes, runs, strict=True)

@@ -65,7 +65,7 @@ def _well_known(cases: Sequence[Case]) -> list[Suite]:
 
 def suites_for_test() -> list[Suite]:
     public = [
-        ("BFCL live", bfcl.bfcl_live(), "no"),
+        ("BFCL live", bfcl.bfcl_live(), "14 of its tools"),
         ("Seal-Tools out-of-domain", single_turn.seal_tools(), "other tools"),
         ("ToolBench", single_turn.toolbench(), "no"),
         ("SGD", dialogues.sgd_test(), "no"),
@@ -81,7 +81,7 @@ def suites_for_dev() -> list[Suite]:
     """For choosing settings."""
     public = [
         ("BFCL", bfcl.bfcl(), "other tools"),
-        ("BFCL multi-turn", bfcl.bfcl_multi_turn(), "no"),
+        ("BFCL multi-turn", bfcl.bfcl_multi_turn(), "tools"),
         ("Seal-Tools in-domain", single_turn.seal_tools(), "other tools"),
         ("SGD", dialogues.sgd(), "no"),
     ]

@@ -68,6 +68,23 @@ except ModelError as error:
     assert "'team/nothing' is not a folder here" in error
 
 
+def test_push_refuses_a_public_repository_and_one_that_holds_something_else(hub, run):
+    hub.created |= {"team/open": {}, "team/other": {"private": True}}
+    hub.commit("team/other", {"weights.bin": b"mine"})
+    errors = run(f"""
+errors = []
+for name in ("team/open", "team/other"):
+    try:
+        Router.from_pretrained({SMALL!r}).push_to_hub(name, token="made-up")
+    except ModelError as error:
+        errors.append(str(error))
+print(json.dumps(errors))
+""")
+    assert "is public" in errors[0]
+    assert "does not hold a router" in errors[1]
+    assert len(hub.commits) == 1
+
+
 def test_a_hub_encoder_is_pinned_to_its_commit(hub, run, tmp_path):
     tiny_bert(folder := tmp_path / "bert")
     paths = (path for path in folder.rglob("*") if path.is_file())

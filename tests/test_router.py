@@ -1,5 +1,7 @@
 import asyncio
+import copy
 import os
+import pickle
 import random
 import subprocess
 import sys
@@ -102,6 +104,24 @@ def test_deprecated_tool_ranks_below_its_replacement(old):
 def test_exact_name_comes_first(query):
     twins = [("getItem2", "Get an item"), ("getItem", "Get item 2 from b")]
     assert Router.from_tools({"a": twins, "b": twins}).route(query, k=1) == ["b__getItem2"]
+
+
+def test_a_name_that_is_a_word_or_is_pasted_does_not_take_first_place():
+    router = Router.from_tools({"web": [*TOOLS, ("youtube", "Find a video")]})
+    assert router.route("email Dana that the YouTube budget is approved", 1) == ["web__send_email"]
+    top = router.route('send Dana an email with this: File "app.py", line 3, in play_song', 2)
+    assert top == ["web__send_email", "web__play_song"]
+
+
+def test_a_deprecated_tool_does_not_promote_a_word_of_its_description():
+    old = ("old_search", "Deprecated. Search the web, sorted by date")
+    router = Router.from_tools([old, ("date", "Today's date")])
+    assert router.route("search the web for cats", 1) == ["old_search"]
+
+
+def test_a_router_can_be_pickled_and_copied(router):
+    assert pickle.loads(pickle.dumps(router)).rank("rain") == router.rank("rain")
+    assert copy.deepcopy(router) is router
 
 
 def test_every_bare_name_comes_first():
@@ -240,6 +260,7 @@ def test_a_broken_cache_is_not_fatal_and_a_cache_holds_no_text(tmp_path, monkeyp
         ({"history": iter(lambda: "x", None)}, "history has more than"),
         ({"context": "hello"}, "context must be a list"),
         ({"markov_alpha": float("nan")}, "markov_alpha must be a number from 0 to 1"),
+        ({"markov_alpha": 10**400}, "markov_alpha must be"),
         ({"markov_rerank_n": 0}, "markov_rerank_n must be"),
     ],
 )

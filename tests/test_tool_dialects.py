@@ -85,7 +85,11 @@ def test_a_schema_costs_tokens():
         ([("a", 1)], "description must be text"),
         ([("a", "b" * 100_001)], "over 100,000 characters"),
         ([{"name": "a", "parameters": "{}"}], "parameters must be a JSON schema object"),
-        ([lambda: 1], "a lambda has no name"),
+        ([lambda: 1], "the function has no name"),
+        (
+            [{"name": "a", "parameters": functools.reduce(lambda s, _: {"x": s}, range(600), {})}],
+            "nest",
+        ),
     ],
 )
 def test_bad_tools(tools, message):

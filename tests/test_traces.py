@@ -15,6 +15,10 @@ def test_round_trip(trace):
     assert read_trace(trace.to_dict()) == trace
 
 
+def test_a_trace_made_by_hand_is_read_like_a_row():
+    assert Trace("q", ["search", []], ["hi"]) == Trace("q", (("search",),), ("hi",))
+
+
 def test_parallel_calls_are_one_step_and_repeats_are_kept():
     steps = list(read_trace({"query": "q", "calls": ["a", "a", ["b", "c"], "d"]}).steps())
     assert [(s.history, s.previous, s.tools) for s in steps] == [

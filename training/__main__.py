@@ -32,9 +32,8 @@ def main(
     try:
         check_writable(out)
         for_encoder = encoder_material()
-        run = work / f"{Path(base).name}-{epochs}-{sum(len(m.cases) for m in for_encoder)}"
         model = build_base(
-            *build_encoders(base, for_encoder, epochs, run), for_encoder, ranker_material()
+            *build_encoders(base, for_encoder, epochs, work), for_encoder, ranker_material()
         )
         save_model(build_bundle(model) if catalog else model, out)
     except RouterError as error:

@@ -1,6 +1,8 @@
 """The stages that build a model, from a base encoder to a saved folder."""
 
 import dataclasses
+import hashlib
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ import numpy as np
 from agent_tool_router.ranking.encoder import Encoder, onnx_encoder
 from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.ranker import Ranker
+from agent_tool_router.ranking.text import tool_text
+from training.batches import BatchMaker
 from training.export import export_encoder
 from training.feature_names import FEATURES
 from training.finetune import blend, finetune, load_base
@@ -23,6 +27,7 @@ MINILM_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 TUNED_SHARE = 0.85
 # The share of the ranker's requests also scored by the base encoder, for users who bring their own.
 _UNTUNED_SHARE = 0.3
+_FINE_TUNING: tuple[Any, ...] = (finetune, BatchMaker, tool_text)
 
 
 def read_encoder(folder: Path) -> Encoder:
@@ -34,6 +39,9 @@ def build_encoders(
 ) -> tuple[Encoder, Encoder]:
     """The tuned encoder and its base, both exported."""
     base = load_base(name, MINILM_COMMIT if name == MINILM else None)
+    # A checkpoint is taken up only by a run with the same data and the same code.
+    code = [inspect.getsource(inspect.getmodule(part) or part) for part in _FINE_TUNING]
+    work /= hashlib.sha256(ascii((name, epochs, materials, code)).encode()).hexdigest()[:12]
     work.mkdir(parents=True, exist_ok=True)
     tuned = finetune(base, materials, epochs, work / "checkpoint.pt")
     export_encoder(blend(tuned, base, TUNED_SHARE), work / "tuned")

@@ -42,6 +42,7 @@ def fit_counts(
             progress("Reading", sampler.traces, 0)
     progress("Reading", sampler.traces, sampler.traces)
     catalog = _with_logged_tools(model, log.tools, sampler.calls)
+    origin = {"tools_from_logs": True} if _takes_called_names(model) else {}
     model = dataclasses.replace(model, catalog=catalog)
     names = _Names(catalog)
     _report_unknown(sampler.calls, names)
@@ -58,17 +59,21 @@ def fit_counts(
         model,
         usage=steps.add_to_usage(model.usage),
         transitions=model.transitions.added(transitions),
-        sources=(*model.sources, {"name": name, "part": "usage", "count": sampler.traces}),
+        sources=(*model.sources, {"name": name, "part": "usage", "count": sampler.traces} | origin),
     )
     return fitted, steps
 
 
+def _takes_called_names(model: Model) -> bool:
+    return not model.catalog.tools or any("tools_from_logs" in source for source in model.sources)
+
+
 def _with_logged_tools(model: Model, declared: Mapping[str, Tool], called: Counter[str]) -> Catalog:
-    """A name that is only called joins a catalog that was empty. Otherwise it may be a retired
+    """A name that is only called joins a catalog that logs began. Otherwise it may be a retired
     tool, or one that the model made up, and must not be offered."""
     catalog = model.catalog
     new = {name: tool for name, tool in declared.items() if catalog.resolve(name) is None}
-    if not catalog.tools:
+    if _takes_called_names(model):
         new |= {name: Tool(name) for name in called if name not in new}
     return catalog.edited(list(new.values()), (), model.encoder) if new else catalog
 

@@ -25,8 +25,7 @@ def cap_for(sizes: Iterable[int], budget: int) -> int:
 @dataclasses.dataclass(frozen=True, slots=True)
 class Sampled:
     step: Step
-    trace: int
-    """The number of the trace that the step is from."""
+    conversation: int
     stands_for: float = 1.0
 
 
@@ -49,30 +48,31 @@ class Sampler:
             for before in step.previous:
                 for name in step.tools:
                     self.transitions[before][name] += 1 / len(step.previous)
-            self._offer(step)
+            self._offer(step, trace)
 
     def sample(self) -> Iterator[Sampled]:
         self._shrink()
         for name, kept in self._kept.items():
             for item in kept:
-                yield Sampled(item.step, item.trace, self._seen[name] / len(kept))
+                yield Sampled(item.step, item.conversation, self._seen[name] / len(kept))
 
-    def _offer(self, step: Step) -> None:
+    def _offer(self, step: Step, trace: Trace) -> None:
         name = min(step.tools)
         self._seen[name] += 1
         kept = self._kept[name]
         if len(kept) < self._cap:
-            kept.append(self._shortened(step))
+            kept.append(self._shortened(step, trace))
             self._room -= 1
             if not self._room:
                 self._shrink()
         elif (place := self._random.randrange(self._seen[name])) < len(kept):
-            kept[place] = self._shortened(step)
+            kept[place] = self._shortened(step, trace)
 
-    def _shortened(self, step: Step) -> Sampled:
+    def _shortened(self, step: Step, trace: Trace) -> Sampled:
         query = passage(step.query, _MESSAGE_CHARS)
         context = tuple(passage(message, _MESSAGE_CHARS) for message in recent(step.context))
-        return Sampled(dataclasses.replace(step, query=query, context=context), self.traces)
+        shortened = dataclasses.replace(step, query=query, context=context)
+        return Sampled(shortened, hash(trace.conversation))
 
     def _shrink(self) -> None:
         self._cap = min(self._cap, cap_for(map(len, self._kept.values()), MAX_STEPS))

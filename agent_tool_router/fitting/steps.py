@@ -1,6 +1,7 @@
 """Turn sampled steps into numbers, after which their text is let go."""
 
 import dataclasses
+import random
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -61,11 +62,12 @@ class EncodedSteps:
         )
         rows = {name: row for row, name in enumerate(names)}
         words = self._shared([message_terms(step.query, step.context) for step in self.steps])
+        histories = [_history(step, random.Random(at)) for at, step in enumerate(self.steps)]
         vectors = (
-            step_vector(said, history_terms(step.history, step.previous, len(step.context)))
-            for said, step in zip(words, self.steps, strict=True)
+            step_vector(said, history_terms(history, len(step.context)))
+            for said, history, step in zip(words, histories, self.steps, strict=True)
         )
-        called = [_called(step, rows) for step in self.steps]
+        called = [{rows[n]: 1 + (n == h[-1]) for n in h if n in rows} for h in histories]
         targets = [_targets(step, rows) for step in self.steps]
         new = Replay(
             names,
@@ -79,19 +81,21 @@ class EncodedSteps:
         return _thinned(replay.joined(new)) if replay else new
 
     def _shared(self, rows: list[Terms]) -> list[Terms]:
-        """Only the terms of more than one trace: the others may be somebody's name or secret."""
+        """Only the terms of more than one conversation: others may be a name or a secret."""
         first: dict[int, int] = {}
         shared = {
             term
             for item, row in zip(self.sample, rows, strict=True)
             for term in row
-            if first.setdefault(term, item.trace) != item.trace
+            if first.setdefault(term, item.conversation) != item.conversation
         }
         return [{term: count for term, count in row.items() if term in shared} for row in rows]
 
 
-def _called(step: Step, rows: dict[str, int]) -> dict[int, float]:
-    return {rows[n]: 2 if n in step.previous else 1 for n in step.history if n in rows}
+def _history(step: Step, draw: random.Random) -> tuple[str, ...]:
+    """The order in which parallel calls were logged means nothing, so it is not learned."""
+    count = len(step.previous)
+    return (*step.history[: len(step.history) - count], *draw.sample(step.previous, count))
 
 
 def _targets(step: Step, rows: dict[str, int]) -> dict[int, float]:

@@ -18,7 +18,12 @@ from agent_tool_router.ranking.traits import DEPRECATED, traits_of
 from agent_tool_router.tools import Tool
 
 _IDENTIFIER = re.compile(r"\w[\w./-]*\w|\w")
-_LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]")
+_LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]|\w-\w")
+_ADVICE = re.compile(
+    r"\b(?:use|call|prefer|(?:replaced|superseded) (?:by|with)|in favou?r of)"
+    r"(?: the)?\W{1,4}([\w-]+)",
+    re.IGNORECASE,
+)
 _REPLACEMENT_COSINE = 0.6
 _CHUNK = 8192
 
@@ -41,7 +46,7 @@ class Catalog:
 
     def edited(self, add: Sequence[Tool], remove: Collection[str], encoder: Encoder) -> "Catalog":
         """Without `remove` and with `add`, which replaces tools of the same name."""
-        unchanged = {t.name for t in add if t.name in self.numbers and self[t.name] == t}
+        unchanged = {t.name for t in add if t.name in self.numbers and _same(self[t.name], t)}
         added = [tool for tool in add if tool.name not in unchanged]
         gone = {*remove, *(tool.name for tool in added)} - unchanged
         kept = np.flatnonzero([tool.name not in gone for tool in self.tools])
@@ -115,7 +120,7 @@ class Catalog:
             number
             for name in dict.fromkeys(filter(_LOOKS_LIKE_CODE.search, _IDENTIFIER.findall(text)))
             for number in self._spellings.get(name.casefold(), ())
-            if _LOOKS_LIKE_CODE.search(self.tools[number].name)
+            if name in (self.tools[number].name, self.tools[number].bare_name)
         ]
 
     @functools.cached_property
@@ -125,12 +130,20 @@ class Catalog:
     def replacement(self, deprecated: int) -> int | None:
         """The current tool that a deprecated one names, or else the one most like it."""
         if deprecated not in self._replacements:
-            description = self.tools[deprecated].description
-            advised = re.findall(r"(?i)\b(?:use|by|of)\W+([\w-]+)", description)
-            named = [n for name in advised for n in self._spellings.get(name.casefold(), ())]
-            cosines = self.dense.cosines(self.dense.vectors(deprecated))
-            cosines[named + self.mentioned(description)] += 1
-            cosines[self.traits[:, DEPRECATED]] = 0
+            current = ~self.traits[:, DEPRECATED]
+            cosines = self.dense.cosines(self.dense.vectors(deprecated)) * current
+            advised = _ADVICE.findall(self.tools[deprecated].description)
+            named = (
+                [n for n in self._spellings.get(a.casefold(), ()) if current[n]] for a in advised
+            )
+            cosines[next(filter(None, named), [])] += 2
             best = int(cosines.argmax())
             self._replacements[deprecated] = best if cosines[best] > _REPLACEMENT_COSINE else None
         return self._replacements[deprecated]
+
+
+def _same(old: Tool, new: Tool) -> bool:
+    try:
+        return old == new
+    except ValueError:  # Metadata may hold an array, whose comparison is not one truth value.
+        return False

@@ -89,6 +89,9 @@ class OnnxEncoder(Encoder):
         super().__init__(identity)
         self.files = files
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return onnx_encoder, (self.files,)
+
     def _load(self) -> Any:
         from tokenizers import Tokenizer
 

@@ -19,7 +19,8 @@ Scores = NDArray[np.float64]
 RANKER_SIGNALS = ("encoder", "lexical", "context", "history", "usage")
 SIGNALS = (*RANKER_SIGNALS, "transitions", "next_tool")
 
-_EXPLICIT_COSINE, _EXPLICIT_SCORE = 0.8, 0.2
+_EXPLICIT_COSINE, _EXPLICIT_SCORE = 0.6, 0.08
+_MENTION_SCORE, _MENTION_WORDS = 0.5, 8
 _NEED_SCORE = 0.15
 _HALF_TRUST_STEPS = 40
 _RANKER_EXPONENT = 0.3
@@ -80,9 +81,10 @@ class Fusion:
 
     def confidence(self) -> float:
         """The chance that some tool of the catalog is needed."""
-        return max(
-            self.model.ranker.confidence(self._matrix, self._logits), float(self.scores.max())
-        )
+        if self._named:
+            return 1.0
+        least = _MENTION_SCORE if self._mentioned else float(self.ranked.max())
+        return max(self.model.ranker.confidence(self._matrix, self._logits), least)
 
     def shares(self, numbers: list[int]) -> list[list[float]]:
         """For each of these tools, the share of its score that each of `SIGNALS` gave.
@@ -125,7 +127,9 @@ class Fusion:
         if not self.found.successors:
             return scores
         counts = [self.found.successors.get(number, 0) for number in self.shortlist.tolist()]
-        return transitions.blend(scores, np.array(counts, np.float32))
+        others = (np.array(counts) == 0) & (self.shortlist != self.request.history[-1])
+        asked = float(scores[others].max(initial=0))
+        return transitions.blend(scores, np.array(counts, np.float32), asked)
 
     def _add_next_tool(self, scores: Vectors) -> Vectors:
         """Share the scores of the tools that the logs cover anew among them.
@@ -157,7 +161,10 @@ class Fusion:
         values = self.features.values
         asked = values["encoder.query"][leader]
         familiar = values["usage.dense"][rival] if "usage.dense" in values else 0
-        if asked > max(_EXPLICIT_COSINE, familiar) and self.ranked[leader] > _EXPLICIT_SCORE:
+        # The ranker has seen the centroids, and the logs say nothing against a tool that they lack.
+        unlogged = self.model.usage_link.rows[self.shortlist[leader]] < 0
+        explicit = unlogged or asked > max(_EXPLICIT_COSINE, familiar)
+        if explicit and self.ranked[leader] > _EXPLICIT_SCORE:
             scores[leader] = _above(scores[rival], self.ranked[leader])
 
     def _serve_each_need(self, scores: Scores) -> None:
@@ -184,7 +191,12 @@ class Fusion:
     def _promote_names(self, scores: Scores) -> None:
         if self._mentioned:
             places = [self._place(number) for number in self._mentioned]
-            scores[places] = _above(max(scores.max(), 0.5), scores[places])
+            # In a long text the name may be pasted, and then a clear request for another tool wins.
+            others = np.delete(scores, places)
+            if len(self.request.query.split()) > _MENTION_WORDS:
+                others = others[others < _MENTION_SCORE]
+            own = scores[places]
+            scores[places] = np.maximum(own, _above(others.max(initial=_MENTION_SCORE), own))
         if self._named:
             scores.clip(max=0.999, out=scores)
             for rank, number in enumerate(self._named):

@@ -26,18 +26,15 @@ def message_terms(query: str, context: Sequence[str]) -> Terms:
     return now | {term ^ _CONTEXT_SALT: count * 0.5 for term, count in earlier.items()}
 
 
-def history_terms(history: Sequence[str], previous: Sequence[str], messages: int) -> Terms:
-    """Where the agent stands. `previous` is the end of `history`: several tools if in parallel."""
-    earlier = history[: len(history) - len(previous)]
+def history_terms(history: Sequence[str], messages: int) -> Terms:
+    """Where the agent stands."""
     facts = {f"called {name}": 1.0 for name in history}
     facts[f"calls {min(len(history), 6)}"] = facts[f"messages {min(messages, 5)}"] = 1.0
-    for name in previous:
-        share = 1 / len(previous)
-        facts[f"last {name}"] = 2 * share
-        facts[f"last {name} times {min(history.count(name), 4)}"] = share
-        facts[f"last {name} after {earlier[-1] if earlier else ''}"] = share
-    if earlier:
-        facts[f"before {earlier[-1]}"] = 1.0
+    if history:
+        before, last = ("", *history)[-2:]
+        facts[f"last {last}"] = 2.0
+        facts[f"last {last} times {min(history.count(last), 4)}"] = 1.0
+        facts[f"last {last} after {before}"] = facts[f"before {before}"] = 1.0
     return {hashed(fact): weight for fact, weight in facts.items()}
 
 

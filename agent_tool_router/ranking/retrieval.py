@@ -110,7 +110,7 @@ class Retrieval:
             names = [model.catalog.tools[number].name for number in history[-_REMEMBERED_CALLS:]]
             step = step_vector(
                 message_terms(self.request.query, self.request.context),
-                history_terms(names, names[-1:], len(self.request.context)),
+                history_terms(names, len(self.request.context)),
             )
             hidden = model.next_tool.hidden(self.query, self.context, step)
             self.habit_logits = model.next_tool.logits(hidden)

@@ -33,6 +33,9 @@ class HubEncoder(_SentenceEncoder):
         super().__init__(f"{name}@{commit}")
         self.name, self.commit, self._local_files_only = name, commit, local_files_only
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HubEncoder, (self.name, self.commit, self._local_files_only)
+
     def _load(self) -> Any:
         return _open(self.name, revision=self.commit, local_files_only=self._local_files_only)
 
@@ -43,6 +46,9 @@ class FolderEncoder(_SentenceEncoder):
     def __init__(self, files: Mapping[str, bytes]) -> None:
         super().__init__(identity_of({n: hashlib.sha256(d).hexdigest() for n, d in files.items()}))
         self.files = files
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FolderEncoder, (self.files,)
 
     @classmethod
     def read(cls, folder: Path) -> "FolderEncoder":

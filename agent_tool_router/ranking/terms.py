@@ -5,6 +5,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,25 +24,28 @@ _PAIR_COUNT = 0.4
 _PARAMETER_COUNT = 0.3
 _NAME_COUNT = 2.0
 _GRAM = 4
+_WORD_CHARS = 40
 
 
 def hashed(term: str) -> int:
     return zlib.crc32(term.encode(errors="replace"))
 
 
-@functools.lru_cache(1 << 15)
-def _stems(word: str) -> tuple[int, ...]:
+def _stems(word: str) -> Iterable[int]:
     """One stem, or the characters of a script that has no spaces."""
-    if _is_unspaced(word):
-        return tuple(map(hashed, word))
+    return map(hashed, word) if _is_unspaced(word) else (_stem(word[:_WORD_CHARS]),)
+
+
+@functools.lru_cache(1 << 15)
+def _stem(word: str) -> int:
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
     stem = _ENDING.sub("", plain).removesuffix("at") if len(plain) > 6 else _ENDING.sub("", plain)
-    return (hashed(re.sub(r"([^\d])\1$", r"\1", stem)),)
+    return hashed(re.sub(r"([^\d])\1$", r"\1", stem))
 
 
 @functools.lru_cache(1 << 15)
 def _grams(word: str) -> tuple[int, ...]:
-    padded = f" {word[:40]} "
+    padded = f" {word} "
     return tuple(hashed(padded[at : at + _GRAM]) for at in range(len(padded) - _GRAM + 1))
 
 
@@ -59,7 +63,7 @@ def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
 
 def gram_terms(text_words: list[str]) -> Terms:
     """Runs of letters, which match across typos and words run together."""
-    return dict(Counter(gram for word in text_words for gram in _grams(word)))
+    return dict(Counter(gram for word in text_words for gram in _grams(word[:_WORD_CHARS])))
 
 
 def tool_terms(tool: Tool) -> Terms:

@@ -29,7 +29,9 @@ _DESCRIPTION_WORDS = 48
 def words(text: str) -> list[str]:
     """Lower-case words, with camelCase, snake_case and digits split apart."""
     found = []
-    for run in _RUN.findall(unicodedata.normalize("NFKC", text)):
+    # In slices, because a long run of combining marks takes quadratic time to normalise.
+    slices = (unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))
+    for run in _RUN.findall("".join(slices)):
         if run[1:].islower() or run == run.lower() or run.isupper():
             found.append(run.casefold())
         else:
@@ -45,7 +47,7 @@ def plain_words(text: str) -> list[str]:
 def _split_camel_case(run: str) -> list[str]:
     starts = [0]
     for at in range(1, len(run)):
-        ends_acronym = run[at + 1 : at + 2].islower() and run[at + 1 :] != "s"
+        ends_acronym = run[at + 1 : at + 2].islower() and run[at + 1 : at + 3] != "s"
         if run[at].isupper() and (run[at - 1].islower() or ends_acronym):
             starts.append(at)
     return [run[a:b].casefold() for a, b in zip(starts, [*starts[1:], None], strict=True)]

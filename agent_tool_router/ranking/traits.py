@@ -15,9 +15,10 @@ _READING_VERBS = _FINDING_VERBS | frozenset(
 # A notice, as opposed to a tool that is about deprecated things.
 _DEPRECATION = re.compile(
     r"(?:^|[.!\n]\s)\W{0,5}(?:note\W{1,4}|warning\W{1,4})?"
-    r"deprecated\W{0,5}?(?:[:.,;\])*-]|$|\s(?:use|in|since)\b)"
-    r"|[\[(]deprecated[\]):,;]|(?-i:\bDEPRECATED\b)"
-    r"|\b(?:this(?: tool| function| endpoint| method| api)?|it) (?:is|has been)(?: now)? deprecated",
+    r"(?:(?-i:DEPRECATED\b)|deprecated\W{0,5}?(?:[:.,;\])*-]|$|\s(?:use|in|since)\b))"
+    r"|[\[(]deprecated[\]):,;]|(?-i:\bDEPRECATED:)"
+    r"|\b(?:this(?: tool| function| endpoint| method| api)?|it)"
+    r" (?:is|has been)(?: now)? deprecated",
     re.IGNORECASE,
 )
 

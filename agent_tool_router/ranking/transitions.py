@@ -25,14 +25,14 @@ class Transitions:
         return Transitions({**self.counts, **summed})
 
 
-def blend(scores: Vectors, counts: Vectors) -> Vectors:
+def blend(scores: Vectors, counts: Vectors, asked: float) -> Vectors:
     """Raise the successors of the last tool, by as much as their counts bear out.
 
-    No score falls, so that one habit cannot push down what the request asks for.
+    No score falls. `asked` is the chance that the request asks for something else.
     """
     total = float(counts.sum())
     if not total:
         return scores
     prior = counts * (scores + 1e-3) ** _TEXT_EXPONENT
-    weight = _MOST_WEIGHT * total / (total + _HALF_EVIDENCE)
+    weight = _MOST_WEIGHT * (1 - asked) ** 2 * total / (total + _HALF_EVIDENCE)
     return np.asarray(scores + (1 - scores) * prior * (weight / prior.sum()), np.float32)

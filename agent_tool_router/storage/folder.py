@@ -16,11 +16,12 @@ from pathlib import Path, PurePosixPath
 
 from agent_tool_router.errors import ModelError
 
-MANIFEST, CARD = "router.json", "README.md"
+MANIFEST, CARD, LOCK = "router.json", "README.md", ".lock"
 FORMAT, FORMAT_VERSION = "agent-tool-router", 1
 _SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
-# Stored files and half-written ones: all that a first save can leave if it is killed.
-_OURS = re.compile(r".*-[0-9a-f]{12}(\.\w+)?|\..*\.partial")
+_STORED = re.compile(
+    r"(catalog|learned|ranker|encoder--.+)-[0-9a-f]{12}(\.\w+)?|\.[0-9a-f]{32}\.partial"
+)
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,17 @@ class Manifest:
 
 
 def is_model(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file()
+    return os.path.isfile(folder / MANIFEST)
+
+
+def is_stored_file(name: str) -> bool:
+    return bool(_STORED.fullmatch(name))
 
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not is_model(folder):
-        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        cause = f"it has no {MANIFEST}" if os.path.isdir(folder) else "there is no such folder"
         raise ModelError(f"{folder} is not a saved router: {cause}")
     try:
         content = json.loads(_read(path))
@@ -80,13 +85,16 @@ def check_writable(folder: Path) -> Manifest | None:
         return read_manifest(folder)
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"cannot save to {folder}: it is a file")
-    if folder.exists() and not all(_OURS.fullmatch(path.name) for path in folder.iterdir()):
+    # A first save that was killed leaves files of ours and no manifest.
+    if folder.exists() and not all(is_stored_file(n) or n == LOCK for n in os.listdir(folder)):
         raise ModelError(f"cannot save to {folder}: it is not empty, and is not a saved router")
     return None
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes], card: bytes) -> None:
     """Files that the user put in a model's folder stay, and so does a card that they edited."""
+    from filelock import FileLock
+
     new = Manifest(folder, {name: _checksum(data) for name, data in files.items()}, _checksum(card))
     content = {
         "format": FORMAT,
@@ -95,22 +103,29 @@ def write_folder(folder: Path, files: Mapping[str, bytes], card: bytes) -> None:
         "card": new.card,
     }
     try:
-        old = check_writable(folder)
+        check_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            for name, data in files.items():
-                _write(folder / new.stored_name(name), data)
-            _write(folder / MANIFEST, json.dumps(content, indent=1).encode())
-        finally:
-            # Whichever manifest stands now, the other's files go.
-            used = read_manifest(folder).stored_names if is_model(folder) else set()
-            for name in (new.stored_names | (old.stored_names if old else set())) - used:
-                with contextlib.suppress(OSError):
-                    (folder / name).unlink()
-        if not (folder / CARD).exists() or (old and _checksum(_read(folder / CARD)) == old.card):
-            _write(folder / CARD, card)
+        with FileLock(folder / LOCK):
+            old = check_writable(folder)
+            try:
+                for name, data in files.items():
+                    _write(folder / new.stored_name(name), data)
+                _write(folder / MANIFEST, json.dumps(content, indent=1).encode())
+            finally:
+                _sweep(folder)
+            path = folder / CARD
+            if not path.exists() or (old and _checksum(_read(path)) == old.card):
+                _write(path, card)
     except OSError as error:
         raise ModelError(f"cannot save to {folder}: {error}") from error
+
+
+def _sweep(folder: Path) -> None:
+    """Remove the files of ours that the manifest, new or still the old, does not list."""
+    used = read_manifest(folder).stored_names if is_model(folder) else set()
+    for name in set(filter(is_stored_file, os.listdir(folder))) - used:
+        with contextlib.suppress(OSError):
+            (folder / name).unlink()
 
 
 def _checksum(data: bytes) -> str:

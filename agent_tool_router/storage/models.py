@@ -1,9 +1,8 @@
 """Save and load a model."""
 
-import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -53,40 +52,46 @@ def save_model(model: Model, folder: Path) -> None:
 
 def load_base(folder: Path, local_files_only: bool = False) -> Model:
     """A model's encoder and ranker, with no tools."""
-    with _opened(folder) as manifest:
-        return _read_base(manifest, local_files_only)
+    return _load(folder, lambda manifest: _read_base(manifest, local_files_only))
 
 
 def load_model(folder: Path, local_files_only: bool = False) -> Model:
-    with _opened(folder) as manifest:
-        base = _read_base(manifest, local_files_only)
-        catalog, learned = unpack("catalog", manifest), unpack("learned", manifest)
-        return dataclasses.replace(
-            base,
-            catalog=_build(
-                Catalog,
-                catalog,
-                tools=lambda records: tuple(Tool(**record) for record in records),
-                dense=DenseIndex,
-                text=LexicalIndex,
-                spelling=LexicalIndex,
-            ),
-            usage=_build(Usage, learned["usage"], centroids=DenseIndex, text=LexicalIndex),
-            transitions=Transitions(**learned["transitions"]),
-            next_tool=learned["next_tool"] and _build(NextTool, learned["next_tool"]),
-            replay=learned["replay"]
-            and _build(Replay, learned["replay"], terms=Rows, called=Rows, targets=Rows),
-            sources=(*base.sources, *learned["sources"]),
-        )
+    return _load(folder, lambda manifest: _read_all(manifest, local_files_only))
 
 
-@contextlib.contextmanager
-def _opened(folder: Path) -> Iterator[Manifest]:
-    manifest = read_manifest(folder)
-    try:
-        yield manifest
-    except (KeyError, TypeError, ValueError, SafetensorError) as error:
-        raise ModelError(f"{folder} is not a model that we wrote: {error!r}") from error
+def _load(folder: Path, read: Callable[[Manifest], Model]) -> Model:
+    while True:
+        manifest = read_manifest(folder)
+        try:
+            return read(manifest)
+        except ModelError:
+            # Otherwise a save has just replaced the files, and the new ones are whole.
+            if read_manifest(folder) == manifest:
+                raise
+        except (KeyError, TypeError, ValueError, SafetensorError) as error:
+            raise ModelError(f"{folder} is not a model that we wrote: {error!r}") from error
+
+
+def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
+    base = _read_base(manifest, local_files_only)
+    catalog, learned = unpack("catalog", manifest), unpack("learned", manifest)
+    next_tool, replay = learned["next_tool"], learned["replay"]
+    return dataclasses.replace(
+        base,
+        catalog=_build(
+            Catalog,
+            catalog,
+            tools=lambda records: tuple(Tool(**record) for record in records),
+            dense=DenseIndex,
+            text=LexicalIndex,
+            spelling=LexicalIndex,
+        ),
+        usage=_build(Usage, learned["usage"], centroids=DenseIndex, text=LexicalIndex),
+        transitions=Transitions(**learned["transitions"]),
+        next_tool=next_tool and _build(NextTool, next_tool),
+        replay=replay and _build(Replay, replay, terms=Rows, called=Rows, targets=Rows),
+        sources=(*base.sources, *learned["sources"]),
+    )
 
 
 def _build(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:

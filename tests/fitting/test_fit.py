@@ -47,6 +47,15 @@ def test_an_explicit_request_beats_a_dominant_habit(router, habitual, history):
         assert [fitted.route(query, 1, history)[0] for query in REQUESTS] == list(REQUESTS.values())
 
 
+def test_a_habit_beats_neither_an_indirect_request_nor_no_request(habitual):
+    for query, name in (
+        ("tell Dana I'm late", "send_email"),
+        ("do I need an umbrella", "get_weather"),
+    ):
+        assert habitual.route(query, 1, ["find_order"]) == [name]
+    assert habitual.rank("thanks, that's all for today!", 1, ["find_order"]).no_tool_fits
+
+
 def test_the_call_before_the_last_counts(router):
     first, second = (
         ["read_file", "run_sql", "write_file"],
@@ -79,6 +88,7 @@ def test_logs_alone_are_enough():
     logs = traces("is it raining in town", ["t1"], 3) + traces("play the song", ["t2"], 3)
     fitted = Router.from_tools([]).fit(logs)
     assert fitted.route_batch(["do I need an umbrella", "some jazz"], k=1) == [["t1"], ["t2"]]
+    assert fitted.fit(traces("mow the lawn", ["t3"], 3)).route("cut the grass", k=1) == ["t3"]
 
 
 def test_tools_that_the_catalog_lacks_are_reported_and_never_offered(router, caplog):
@@ -97,7 +107,7 @@ def test_no_logs_change_nothing(router):
 
 def test_a_saved_model_holds_no_text_and_no_hash_of_a_rare_word(router, tmp_path):
     secret = {"query": "refund Quillfeather", "context": ["pin is 4471"], "calls": ["refund_order"]}
-    fitted = router.fit([*JARGON, secret])
+    fitted = router.fit([*JARGON, secret, {**secret, "context": ["pin is 4471", "hello"]}])
     fitted.save(tmp_path)
     saved = b"".join(path.read_bytes() for path in tmp_path.iterdir()).lower()
     assert not any(word in saved for word in (b"quillfeather", b"zorp", b"pin is"))
@@ -131,7 +141,7 @@ def test_the_sample_spans_the_whole_log(monkeypatch):
     sampler = sample.Sampler()
     for row in traces("q", ["a"], 5000):
         sampler.add(read_trace(row))
-    assert 2200 < np.mean([item.trace for item in sampler.sample()]) < 2800
+    assert 2200 < np.mean([int(item.step.query[2:]) for item in sampler.sample()]) < 2800
 
 
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=20), st.integers(40, 500))

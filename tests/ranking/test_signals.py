@@ -71,6 +71,7 @@ def test_clauses_are_few_and_lose_no_content(pieces):
         ("Deprecated. Reads a file", True),
         ("This tool is deprecated", True),
         ("List deprecated packages", False),
+        ("List APIs with status ACTIVE or DEPRECATED", False),
         ("Deprecated API finder", False),
         ("Check whether a package is deprecated", False),
     ],

@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,7 @@ def saved(small, tmp_path):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 def test_a_model_of_format_1_gives_the_results_that_it_gave_when_saved(small):
@@ -46,7 +47,12 @@ def test_round_trip_keeps_everything(tmp_path):
     assert (loaded.tools, loaded.sources) == (router.tools, router.sources)
     for each, other in ((loaded, router), (loaded.fit(TRACES), router.fit(TRACES))):
         assert each.rank("ok", 9, ["find_order"]) == other.rank("ok", 9, ["find_order"])
-    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors", ".onnx", ".md"}
+    assert {Path(name).suffix for name in contents(tmp_path)} == {
+        ".json",
+        ".safetensors",
+        ".onnx",
+        ".md",
+    }
     assert "| logs | usage | 4 |" in (tmp_path / "README.md").read_text()
 
 
@@ -57,7 +63,7 @@ def test_a_saved_router_lends_its_encoder_and_ranker(small):
 
 
 def test_every_file_is_checked(saved):
-    for path in (path for path in saved.iterdir() if path.name != "README.md"):
+    for path in (path for path in saved.glob("[!.]*") if path.name != "README.md"):
         data = path.read_bytes()
         for damaged in (data[: len(data) // 2], data[:-1] + b"?"):
             path.write_bytes(damaged)
@@ -88,12 +94,12 @@ def test_another_manifest_is_neither_read_nor_overwritten(small, saved, change, 
 
 
 def test_save_refuses_what_is_not_a_model(small, tmp_path):
-    (tmp_path / "thesis.txt").write_text("mine")
+    (tmp_path / "backup-202401151230.zip").write_text("mine")
     with pytest.raises(ModelError, match="not empty, and is not a saved router"):
         small.save(tmp_path)
     with pytest.raises(ModelError, match="it is a file"):
-        small.save(tmp_path / "thesis.txt")
-    assert contents(tmp_path) == {"thesis.txt": b"mine"}
+        small.save(tmp_path / "backup-202401151230.zip")
+    assert contents(tmp_path) == {"backup-202401151230.zip": b"mine"}
 
 
 def test_saving_again_replaces_the_model_and_keeps_the_users_files(small, saved):
@@ -127,6 +133,15 @@ def test_a_save_cut_off_at_any_file_leaves_the_old_model(small, saved, tmp_path,
         assert Router.from_pretrained(tmp_path / f"killed-{stop}").tools == small.tools
 
 
+def test_saves_and_loads_at_the_same_time(small, saved):
+    def save_and_load(name):
+        small.with_tools(remove=[name]).save(saved)
+        return len(Router.from_pretrained(saved).tools)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(save_and_load, [name for name, _ in TOOLS])) == {len(TOOLS) - 1}
+
+
 def test_metadata_that_is_not_json_is_refused_before_anything_is_written(small, tmp_path):
     with pytest.raises(InputError, match="tool 'x' cannot be saved"):
         small.with_tools(add=[Tool("x", metadata={"run": print})]).save(tmp_path / "model")
@@ -142,5 +157,9 @@ def test_missing_folders(tmp_path, monkeypatch):
         Router.from_pretrained("models")
     with pytest.raises(InputError, match="revision applies to a hub id"):
         Router.from_pretrained(revision="main")
-    with pytest.raises(InputError, match="name_or_path must name a folder"):
-        Router.from_pretrained(7)
+    for name in ("x" * 300, "~nobodyx/m"):
+        with pytest.raises(ModelError, match="there is no such folder"):
+            Router.from_pretrained(name)
+    for name in (7, "a\0b"):
+        with pytest.raises(InputError, match="name_or_path must name a folder"):
+            Router.from_pretrained(name)

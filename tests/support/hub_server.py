@@ -45,6 +45,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(
                 [{"type": "file", "path": n, "size": len(d), "oid": n} for n, d in files]
             )
+        if (repo := path.removeprefix("/api/models/")) in hub.created:
+            created = hub.created[repo]
+            private = bool(created.get("private")) or created.get("visibility") == "private"
+            files = [{"rfilename": name} for name in hub.files(repo)]
+            return self.reply({"id": repo, "private": private, "siblings": files})
         if found := re.fullmatch(r"/(.+)/resolve/([^/]+)/(.+)", path):
             repo, revision, name = found.groups()
             oid = hub.heads.get(repo) if revision == "main" else revision
