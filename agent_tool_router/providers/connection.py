@@ -69,9 +69,8 @@ class Connection:
         return tools
 
     async def _step(self, request: Awaitable[T]) -> T:
-        self.wire.start_step()
         try:
-            with anyio.fail_after(self.timeout):
+            with self.wire.step(self.timeout):
                 return await request
         except Exception as error:
             failed = _provider_error(self.name, error, self.wire)
@@ -146,11 +145,12 @@ class Connector:
     async def _open(
         self, server: ServerConfig, headers: Headers, pinned: httpx2.AsyncBaseTransport | None
     ) -> AsyncIterator[Connection]:
-        wire = Wire(Secrets(server, headers))
+        sse = isinstance(server, HttpServer) and server.transport == "sse"
+        wire = Wire(Secrets(server, headers), sse=sse)
         raised: Exception | None = None
         finished = False
         try:
-            with anyio.fail_after(self.timeout) as scope:
+            with wire.step(self.timeout) as scope:
                 streams = _streams(server, headers, pinned, wire)
                 async with Client(streams, cache=None, validate_tool_results=False) as client:
                     scope.deadline = math.inf
@@ -188,7 +188,11 @@ async def _streams(
         )
         http.headers.update(headers)
         if server.transport == "sse":
-            opening: Any = sse_client(server.url, httpx_client_factory=lambda *_, **__: http)
+            opening: Any = sse_client(
+                server.url,
+                httpx_client_factory=lambda *_, **__: http,
+                max_sse_event_size=MAX_REPLY_BYTES,
+            )
         else:
             opening = streamable_http_client(
                 server.url,
@@ -215,8 +219,9 @@ def _provider_error(name: str, error: Exception, wire: Wire) -> ProviderError:
     status = wire.error_status
     failure = classify(error) if status is None else Failure.from_status(status)
     root = next(cause for cause in causes(error) if not isinstance(cause, BaseExceptionGroup))
-    said = _quote(str(root) or type(root).__name__, wire.secrets)
-    failed = ProviderError(f"{name}: {failure}: {said}", failure)
+    said = "" if isinstance(root, TimeoutError) else str(root) or type(root).__name__
+    detail = said and f": {_quote(said, wire.secrets)}"
+    failed = ProviderError(f"{name}: {failure}{detail}", failure)
     shown = "".join([*traceback.format_exception(error), *map(repr, causes(error))])
     failed.__cause__ = error if wire.secrets.hide(shown) == shown else None
     return failed

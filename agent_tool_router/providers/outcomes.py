@@ -17,7 +17,7 @@ from agent_tool_router.arguments import check_text
 from agent_tool_router.errors import InputError
 from agent_tool_router.providers.failures import Failure
 from agent_tool_router.providers.steps import check_seconds
-from agent_tool_router.ranking.cache import FOLDER_VARIABLE
+from agent_tool_router.ranking.cache import cache_folder
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x4154524F  # "ATRO": tells our file from any other SQLite database.
@@ -73,9 +73,7 @@ class OutcomeRecord:
     def shared(cls) -> "OutcomeRecord":
         """The user's own record, in the cache folder; in memory if that cannot be written."""
         try:
-            base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-            folder = Path(os.environ.get(FOLDER_VARIABLE) or base / "agent-tool-router")
-            return cls(folder / "outcomes.sqlite")
+            return cls(cache_folder() / "outcomes.sqlite")
         except (InputError, RuntimeError) as error:
             _log.warning("outcomes will be forgotten when this process ends: %s", error)
             return cls()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
 from agent_tool_router.mcp_config import HttpServer, ServerConfig
@@ -12,12 +12,18 @@ _SECRET_NAME = re.compile(
     r"(?:auth|authorization|key|token|secret|password|cookie|credentials?|signature|jwt|payment)$",
     re.IGNORECASE,
 )
+_UNNAMED_SECRET = re.compile(r"(?<=:)[^\s/@:]+(?=@)|[\w-]{20,}")
+"""The password in a URL, or a word long enough to be a key."""
 # A shorter value would also match ordinary words of a result.
 _MIN_CHARS = 8
 
 
 class Secrets:
-    """The credentials of one connection: those in its config, and those that a callback gave."""
+    """The credentials of one connection: those in its config, and those that a callback gave.
+
+    A result loses only what is surely a credential, since the rest is the user's data. An error
+    loses whatever may be one.
+    """
 
     def __init__(self, server: ServerConfig, given: Mapping[str, str] | None = None) -> None:
         if isinstance(server, HttpServer):
@@ -27,27 +33,34 @@ class Secrets:
                 *parse_qsl(url.query),
                 ("password", url.password or ""),
             ]
+            unnamed = [url.path, url.query]
         else:
-            pairs = list(server.env.items())
+            pairs, unnamed = list(server.env.items()), [*server.args, *server.env.values()]
         given = given or {}
-        values = [value for name, value in pairs if _SECRET_NAME.search(name)]
-        values += [v for name, v in given.items() if _SECRET_NAME.search(name)] or given.values()
-        # "Bearer abc" is as likely to come back as "abc".
-        parts = {part for value in values for part in (value, value.rpartition(" ")[2])}
-        forms = {form for part in parts if len(part) >= _MIN_CHARS for form in _forms(part)}
-        self._forms = sorted(forms, key=len, reverse=True)
+        sure = [value for name, value in pairs if _SECRET_NAME.search(name)]
+        sure += [v for name, v in given.items() if _SECRET_NAME.search(name)] or given.values()
+        possible = [value for _, value in (*pairs, *given.items())]
+        possible += _UNNAMED_SECRET.findall(" ".join(unnamed))
+        self._sure, self._possible = _forms(sure), _forms(possible)
 
-    def hide(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, REDACTED)
-        return text
+    def hide(self, error_text: str) -> str:
+        for form in self._possible:
+            error_text = error_text.replace(form, REDACTED)
+        return error_text
 
-    def hide_bytes(self, data: bytes) -> bytes:
-        for form in self._forms:
-            data = data.replace(form.encode(errors="replace"), REDACTED.encode())
-        return data
+    def hide_bytes(self, reply: bytes) -> bytes:
+        for form in self._sure:
+            reply = reply.replace(form.encode(errors="replace"), REDACTED.encode())
+        return reply
 
 
-def _forms(secret: str) -> set[str]:
-    in_json = json.dumps(secret)[1:-1]
-    return {secret, in_json, in_json.replace("/", "\\/")}
+def _forms(values: Iterable[str]) -> list[str]:
+    """The ways in which these may come back, longest first."""
+    # "Bearer abc" is as likely to come back as "abc".
+    parts = {part for value in values for part in (value, value.rpartition(" ")[2])}
+    forms = set()
+    for part in parts:
+        if len(part) >= _MIN_CHARS:
+            in_json = json.dumps(part)[1:-1]
+            forms |= {part, in_json, in_json.replace("/", "\\/")}
+    return sorted(forms, key=len, reverse=True)

@@ -1,7 +1,11 @@
 """Watch a connection's HTTP traffic, since the MCP SDK's errors do not tell the status."""
 
-from collections.abc import AsyncIterator
+import contextlib
+import math
+from collections.abc import AsyncIterator, Callable, Iterator
+from http import HTTPStatus
 
+import anyio
 import httpx2
 
 from agent_tool_router.providers.decisions import ProviderError
@@ -14,13 +18,17 @@ MAX_REPLY_BYTES = 64 * 2**20
 class Wire:
     """The POSTs of the step under way. They carry the requests; other methods only serve them."""
 
-    def __init__(self, secrets: Secrets) -> None:
-        self.secrets = secrets
-        self.start_step()
-
-    def start_step(self) -> None:
+    def __init__(self, secrets: Secrets, *, sse: bool = False) -> None:
+        self.secrets, self._sse = secrets, sse
+        self._has_posted = False
         self._sent = 0
         self._statuses: list[int] = []
+
+    @contextlib.contextmanager
+    def step(self, seconds: float) -> Iterator[anyio.CancelScope]:
+        self._sent, self._statuses = 0, []
+        with anyio.fail_after(seconds) as self._scope:
+            yield self._scope
 
     @property
     def error_status(self) -> int | None:
@@ -41,22 +49,31 @@ class Wire:
     async def on_request(self, request: httpx2.Request) -> None:
         # A compressed reply could be neither searched for credentials nor bounded.
         request.headers["Accept-Encoding"] = "identity"
-        self._sent += request.method == "POST"
+        if request.method == "POST":
+            self._sent += 1
+            self._has_posted = True
 
     async def on_response(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self._statuses.append(response.status_code)
+            if self._sse and response.is_error:
+                # The SDK would only log this, with the URL, and go on waiting for an answer.
+                response.status_code, self._scope.deadline = HTTPStatus.ACCEPTED, -math.inf
         if response.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise ProviderError("it compressed its reply, though asked not to")
         if isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Screened(response.stream, self.secrets)
+            response.stream = _Screened(response.stream, self._screen)
+
+    def _screen(self, data: bytes) -> bytes:
+        # An SSE stream opens with the URL to post to, which may need the key that it repeats.
+        return self.secrets.hide_bytes(data) if self._has_posted else data
 
 
 class _Screened(httpx2.AsyncByteStream):
     """A body without credentials. It passes in whole lines, so that none is split over chunks."""
 
-    def __init__(self, inner: httpx2.AsyncByteStream, secrets: Secrets) -> None:
-        self._inner, self._secrets = inner, secrets
+    def __init__(self, inner: httpx2.AsyncByteStream, screen: Callable[[bytes], bytes]) -> None:
+        self._inner, self._screen = inner, screen
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         held: list[bytes] = []
@@ -66,10 +83,10 @@ class _Screened(httpx2.AsyncByteStream):
             if size > MAX_REPLY_BYTES:
                 raise ProviderError(f"its reply is over {MAX_REPLY_BYTES:,} bytes")
             if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield self._secrets.hide_bytes(b"".join([*held, chunk[:end]]))
+                yield self._screen(b"".join([*held, chunk[:end]]))
                 held.clear()
             held.append(chunk[end:])
-        yield self._secrets.hide_bytes(b"".join(held))
+        yield self._screen(b"".join(held))
 
     async def aclose(self) -> None:
         await self._inner.aclose()
