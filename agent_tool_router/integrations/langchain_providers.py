@@ -25,6 +25,7 @@ from mcp import types
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
 from agent_tool_router import providers
+from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.providers import Attempt, Decider, Failure, Handoff, LoadedTool, Result
 from agent_tool_router.providers.decisions import Effect, check_unexpired
 from agent_tool_router.providers.failover import Failover, check_repeat, effect_of
@@ -203,7 +204,7 @@ class ProviderMiddleware(AgentMiddleware[ProviderState, Any]):
         said = [str(m.text) for m in messages if isinstance(m, HumanMessage) and m.text.strip()]
         # A follow-up such as "and tomorrow?" fits no tool until it is read with what came before.
         tasks = ["\n".join(said[-count:]) for count in (1, _EARLIER_MESSAGES) if said]
-        for task in dict.fromkeys(tasks):
+        for task in dict.fromkeys(text.rstrip()[-MAX_TEXT_CHARS:] for text in tasks):
             try:
                 return await self._decision(task, [])
             except providers.NoProviderError:

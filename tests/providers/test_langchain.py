@@ -196,3 +196,9 @@ def test_middleware_reads_a_follow_up_with_what_came_before(chat, decider, llm_s
     for text in ("Hello", WEATHER, "And tomorrow?"):
         ask(text)
     assert offered(llm_server) == [[], ["alpha__job"], ["alpha__job"]]
+
+
+def test_middleware_decides_on_the_end_of_a_very_long_message(chat, decider, llm_server):
+    llm_server.script("Well.")
+    chat(decider)("A pasted page. " * 7_000 + WEATHER)
+    assert decider.tasks[0].endswith(WEATHER) and offered(llm_server) == [["alpha__job"]]
