@@ -96,7 +96,8 @@ class LocalDecider:
         await asyncio.to_thread(self.record.record, attempts[-1].provider_id, attempts[-1].failure)
 
     def _choose(self, task: str, tried: set[str]) -> Tool | None:
-        twins = [tool for tool in self._index().find(task) if tool.server not in tried]
+        absent = [name for name in self._servers if name not in self._tools]
+        twins = [tool for tool in self._index().find(task, absent) if tool.server not in tried]
         healths = self.record.healths()
         # All healthy providers count alike, and `max` keeps the first: the one that fits best.
         return max(twins, key=lambda t: min(healths.get(str(t.server), 1.0), HEALTHY), default=None)

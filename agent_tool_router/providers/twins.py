@@ -1,23 +1,18 @@
 """Find the tools, one a provider, that can stand in for each other on a task."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
-from agent_tool_router.ranking.text import tool_text, words
-from agent_tool_router.ranking.traits import READS, traits_of
+from agent_tool_router.providers.jobs import Job, server_words
+from agent_tool_router.ranking.text import name_text, tool_text, words
 from agent_tool_router.router import Router
 from agent_tool_router.tools import Tool
 
 _DEPTH = 200
 _CLOSE_SCORE = 0.8
-_LIKELY_COSINE, _SURE_COSINE = 0.5, 0.7
-_FILLER = frozenset({"mcp", "server", "api"})
-_ACTIONS = {
-    "create": {"create", "add", "insert", "book", "send", "post", "write", "start", "enable"},
-    "change": {"update", "edit", "modify", "patch", "rename", "move"},
-    "destroy": {"delete", "remove", "drop", "cancel", "close", "stop", "disable", "archive"},
-}
+_RELATED_COSINE, _ALIKE_COSINE = 0.5, 0.7
 
 
 class Twins:
@@ -31,14 +26,15 @@ class Twins:
         texts = [tool_text(Tool(_phrase(tool), tool.description)) for tool in router.tools]
         self._vectors = router._model.encoder.embed_tools(texts) if texts else np.zeros((0, 0))
 
-    def find(self, task: str) -> list[Tool]:
-        """Best first. Among those that fit about equally well, the configured order holds."""
+    def find(self, task: str, absent: Sequence[str] = ()) -> list[Tool]:
+        """Best first. Among those that fit about equally well, the configured order holds.
+
+        `absent` is the providers whose tools are not known. A task that names one gets no other.
+        """
         ranking = self._router.rank(task, _DEPTH)
         if not ranking or ranking.no_tool_fits:
             return []
-        best = ranking[0].tool
-        copies = (m for m in ranking if _is_copy(best, m.tool) and _is_named(m.tool, task))
-        first = next(copies, ranking[0])
+        first = ranking[0]
         leader = first.tool
         offers = {leader.server: first}
         for match in [*(m for m in ranking if _is_copy(leader, m.tool)), *ranking]:
@@ -46,15 +42,15 @@ class Twins:
         equals, others = [], []
         for match in offers.values():
             tool = match.tool
-            if tool is not leader and (
-                _rules_out(task, leader, tool) or not self._same_job(leader, tool)
-            ):
+            if tool is not leader and not self._same_job(leader, tool):
                 continue
             if match.score >= _CLOSE_SCORE * first.score or _is_copy(leader, tool):
                 equals.append(tool)
             else:
                 others.append(tool)
-        return sorted(equals, key=lambda tool: self._preferred.index(str(tool.server))) + others
+        twins = sorted(equals, key=lambda tool: self._preferred.index(str(tool.server))) + others
+        providers, said = [*(str(tool.server) for tool in twins), *absent], _terms(task)
+        return [t for t in twins if not any(_rules_out(said, name, t) for name in providers)]
 
     def _same_job(self, leader: Tool, rival: Tool) -> bool:
         """A wrong stand-in is worse than none, so any doubt says no."""
@@ -62,50 +58,37 @@ class Twins:
             return True
         cosines = self._vectors @ self._vectors[self._numbers[rival.name]]
         cosine = cosines[self._numbers[leader.name]]
-        if cosine < max(_LIKELY_COSINE, cosines[self._servers == leader.server].max()):
+        if cosine < max(_RELATED_COSINE, cosines[self._servers == leader.server].max()):
             return False  # It is unlike the leader, or more like one of the leader's siblings.
-        actions = {_action(leader), _action(rival)}
-        if cosine >= _SURE_COSINE:
-            return len(actions) == 1 or (None in actions and "destroy" not in actions)
-        return len(actions) == 1 and (_mentions(leader, rival) or _mentions(rival, leader))
+        return Job.of(leader).may_be(Job.of(rival), alike=cosine >= _ALIKE_COSINE)
 
 
 def _phrase(tool: Tool) -> str:
-    return " ".join(words(tool.bare_name)) or tool.bare_name
+    return name_text(tool.bare_name) or tool.bare_name
 
 
 def _is_copy(one: Tool, other: Tool) -> bool:
     same_text = bool(one.description.strip()) and one.description == other.description
-    return same_text and _action(one) == _action(other)
+    return same_text and Job.of(one).may_be(Job.of(other), alike=False)
 
 
-def _mentions(one: Tool, other: Tool) -> bool:
-    """Whether `one` speaks of the thing that `other` is named after."""
-    subjects = {word for word in words(other.bare_name) if _action_of(word) is None}
-    return not subjects.isdisjoint(words(f"{one.bare_name} {one.description}"))
-
-
-def _rules_out(task: str, leader: Tool, rival: Tool) -> bool:
+def _rules_out(said: set[str], provider: str, tool: Tool) -> bool:
+    """Whether a task with these terms asks for `provider`, and so not for this tool."""
+    own = str(tool.server)
+    if not _is_named(provider, own, said) or _is_named(own, provider, said):
+        return False
     # "On GitHub" rules GitLab out, but "the weather" does not rule out a second weather server.
-    asked_for = _is_named(leader, task) and not _is_named(rival, task)
-    return asked_for and not _is_named(leader, f"{rival.name} {rival.description}")
+    return not _is_named(provider, own, _terms(f"{tool.name} {tool.description}"))
 
 
-def _is_named(tool: Tool, text: str) -> bool:
-    name = "".join(word for word in words(tool.server or "") if word not in _FILLER)
+def _is_named(provider: str, beside: str, said: set[str]) -> bool:
+    """Beside `gmail-home`, "work" is enough to name `gmail-work`."""
+    name, shared = server_words(provider), server_words(beside)
+    distinct = [word for word in name if word not in shared and not word.isdigit()]
+    return "".join(name) in said or "".join(distinct) in said
+
+
+def _terms(text: str) -> set[str]:
     said = words(text)
     # In pairs too, since "GitHub" is read as two words.
-    return name in {*said, *map("".join, itertools.pairwise(said))}
-
-
-def _action(tool: Tool) -> str | None:
-    """What a tool does, if its annotations or the first verb in its name say so."""
-    if tool.metadata.get("annotations", {}).get("readOnlyHint") is True:
-        return "read"
-    return next(filter(None, map(_action_of, words(tool.bare_name))), None)
-
-
-def _action_of(word: str) -> str | None:
-    if traits_of(Tool(word))[READS]:
-        return "read"
-    return next((action for action, verbs in _ACTIONS.items() if word in verbs), None)
+    return {*said, *map("".join, itertools.pairwise(said))}

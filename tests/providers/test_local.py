@@ -1,12 +1,14 @@
 import asyncio
 import json
 import sys
+import traceback
 
 import pytest
 from mcp import types
 from mcp.server import MCPServer, Server
+from starlette.responses import PlainTextResponse
 
-from agent_tool_router import InputError, Router
+from agent_tool_router import InputError
 from agent_tool_router.providers import (
     Executor,
     FailoverError,
@@ -14,9 +16,8 @@ from agent_tool_router.providers import (
     NoProviderError,
     OutcomeRecord,
 )
-from agent_tool_router.providers.twins import Twins
 from benchmarks.fleet import Fault, serving
-from tests.support.providers import EMAIL, WEATHER, filled, said
+from tests.support.providers import EMAIL, WEATHER, calls_to, filled, provider, said
 
 
 def tried(executor, task=WEATHER):
@@ -77,6 +78,25 @@ def test_with_every_provider_down_the_error_says_why_and_the_next_task_looks_aga
     assert "beta: PROVIDER_5XX" in str(raised.value)
     world.beta.fault = None
     assert tried(executor) == ["beta"]
+
+
+@pytest.mark.parametrize("task", ["Thanks, that is all for today!", "Merge pull request 12"])
+def test_a_task_that_no_provider_fits_calls_nothing_and_does_not_fall_back(world, task):
+    executor = Executor(LocalDecider(world.config, record=OutcomeRecord()), fallback=str)
+    with pytest.raises(NoProviderError, match=r"no provider has a tool for this task$"):
+        tried(executor, task)
+    assert not any(b"tools/call" in body for _, body in world.alpha.requests + world.beta.requests)
+    assert executor.decider.record.standings() == {}
+
+
+def test_a_task_that_names_a_provider_goes_to_no_other_while_it_cannot_be_listed(world):
+    executor, _ = timed(world.config)
+    world.alpha.fault = Fault(503)
+    with pytest.raises(NoProviderError, match="alpha: PROVIDER_5XX"):
+        tried(executor, f"{EMAIL} from alpha")
+    assert calls_to(world.beta, "send_email") == []
+    world.alpha.fault = None
+    assert tried(executor, f"{EMAIL} from alpha") == ["alpha"]
 
 
 def test_tasks_at_once_share_one_listing(world):
@@ -140,48 +160,34 @@ def test_a_stdio_provider_serves_beside_one_that_cannot_start(tmp_path):
     assert decider.record.health("missing") < 0.9
 
 
-def test_an_sse_provider_serves():
+KEY = "k3y-0123456789-abcdefghij"
+
+
+def test_an_sse_provider_serves_a_large_result_and_may_repeat_its_key_in_its_endpoint():
     server = MCPServer(log_level="ERROR")
     server.add_tool(
-        lambda city: "dry", name="get_weather", description="Get the weather in a city."
+        lambda city: "dry" * 2**19, name="get_weather", description="Get the weather in a city."
     )
-    with serving(server.sse_app(), "/sse") as old:
-        assert tried(timed({"mcpServers": {"old": {"url": old.url}}})[0]) == ["old"]
+    with serving(server.sse_app(message_path=f"/{KEY}/"), "/sse") as old:
+        executor, _ = timed({"mcpServers": {"old": {"url": f"{old.url}?key={KEY}"}}})
+        assert len(said(asyncio.run(executor.call(WEATHER, filled("Oslo"))))) == 3 * 2**19
 
 
-CATALOG = {
-    "weather": [("get_weather", "Get the current weather for a city.")],
-    "meteo": [("current_weather", "Current weather conditions and temperature in a city.")],
-    "github": [
-        ("create_issue", "Create a new issue in a GitHub repository."),
-        ("list_commits", "List the commits of a branch."),
-    ],
-    "gitlab": [("create_issue", "Create a new issue in a GitLab project.")],
-    "tracker": [("delete_issue", "Delete an issue from a repository.")],
-    "mail": [("send_email", "Send an email to a recipient.")],
-    "inbox": [("search_email", "Search the emails in the mailbox.")],
-    "stocks": [("get_quote", "Get the current price of a stock.")],
-}
+def test_an_sse_provider_that_refuses_a_write_is_left_without_waiting(world, caplog):
+    with serving(provider("alpha", world.effects).sse_app(), "/sse") as old:
+        old.fault = Fault(402, "call")
+        config = {"mcpServers": {"old": {"url": old.url}, "beta": {"url": world.beta.url}}}
+        executor = Executor(LocalDecider(config, record=OutcomeRecord()), timeout=3600)
+        result = asyncio.run(asyncio.wait_for(executor.call(EMAIL, filled("Ann")), 50))
+    assert str(result.attempts[0]) == "old (send_email): PAYMENT_REQUIRED (HTTP 402)"
+    assert world.effects == [("beta", "Ann")]
+    assert "session_id" not in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("task", "providers"),
-    [
-        (WEATHER, {"weather", "meteo"}),
-        ("Create a new issue about the login bug", {"github", "gitlab"}),
-        ("Create a new issue on GitHub about the login bug", {"github"}),
-        ("Send an email to Ann about the delay", {"mail"}),
-        ("Get the current price of the Acme stock", {"stocks"}),
-    ],
-)
-def test_only_tools_for_the_same_job_stand_in(task, providers):
-    twins = Twins(Router.from_tools(CATALOG), list(CATALOG))
-    assert {tool.server for tool in twins.find(task)} == providers
-
-
-@pytest.mark.parametrize("account", ["work", "personal"])
-def test_a_task_that_names_one_of_two_accounts_stays_there(account):
-    accounts = dict.fromkeys(("work", "personal"), CATALOG["mail"])
-    twins = Twins(Router.from_tools(accounts), list(accounts))
-    found = twins.find(f"Send an email to Ann from my {account} account")
-    assert [tool.server for tool in found] == [account]
+def test_a_key_in_a_configured_path_is_in_no_error():
+    with (
+        serving(PlainTextResponse("no", 401), f"/{KEY}/sse", lifespan="off") as old,
+        pytest.raises(NoProviderError, match="AUTH_INVALID") as raised,
+    ):
+        tried(timed({"mcpServers": {"old": {"url": old.url}}})[0])
+    assert KEY not in "".join(traceback.format_exception(raised.value))
