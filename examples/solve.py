@@ -80,7 +80,7 @@ def main():
     server = HTTPServer(("127.0.0.1", 0), ScriptedModel)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/v1"
-    llm = OpenAIClient("scripted", api_key="none", base_url=url, timeout=120)
+    llm = OpenAIClient("scripted", api_key="none", base_url=url)
 
     with tempfile.TemporaryDirectory() as store:
         # A new solver for each task: only the store carries over.

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from agent_tool_router.solver import Solution, ToolStore
     from agent_tool_router.solver.execution import Approve
 
-_LLM_SECONDS, _LLM_RETRIES = 300, 2
+_LLM_RETRIES = 2
 _TOOLS_MODULE = "solver_tools"
 
 StoreOption = Annotated[
@@ -120,9 +120,7 @@ def _client(llm: str, base_url: str | None) -> "LLM":
     if provider not in clients or not name:
         forms = ", ".join(f"{known}:MODEL" for known in clients)
         raise InputError(f"--llm must be one of {forms}; got {llm!r}")
-    return clients[provider](
-        name, base_url=base_url, timeout=_LLM_SECONDS, max_retries=_LLM_RETRIES
-    )
+    return clients[provider](name, base_url=base_url, max_retries=_LLM_RETRIES)
 
 
 def _functions(path: Path, store_folder: Path) -> list[Callable[..., Any]]:

@@ -16,10 +16,14 @@ from agent_tool_router.tools import Tool
 
 # The SDKs insist on a key, and local servers take any.
 _NO_KEY = "none"
+_SECONDS = 5.0
 
 
 class SDKClient(ABC):
-    """`timeout` is in seconds, for each try. `options` go into each request, as `temperature=0`."""
+    """`options` go into each request, as `temperature=0`.
+
+    `timeout` is in seconds, for each try. A call's own comes first, then the client's, then 5.
+    """
 
     package: ClassVar[str]
     classes: ClassVar[tuple[str, str]]
@@ -33,15 +37,13 @@ class SDKClient(ABC):
         *,
         api_key: str | None = None,
         base_url: str | None = None,
-        timeout: float = 5.0,
+        timeout: float | None = None,
         max_retries: int = 0,
         **options: Any,
     ) -> None:
         if not check_text(model, "model").strip():
             raise InputError("model must name a model")
-        if not isinstance(timeout, int | float) or not timeout > 0:
-            raise InputError(f"timeout must be a number of seconds over 0, got {timeout!r:.40}")
-        self.model, self.options = model, options
+        self.model, self.options, self.timeout = model, options, _check_timeout(timeout)
         self._sdk = import_extra(self.package, self.package)
         key_variable = f"{self.variable_prefix}_API_KEY"
         api_key = api_key or os.environ.get(key_variable)
@@ -54,7 +56,7 @@ class SDKClient(ABC):
         self._settings = {
             "api_key": api_key or _NO_KEY,
             "base_url": base_url or self.default_url,
-            "timeout": timeout,
+            "timeout": timeout or _SECONDS,
             "max_retries": check_count(max_retries, "max_retries"),
         }
         self._client = self._connect(self.classes[0])
@@ -64,16 +66,28 @@ class SDKClient(ABC):
         return f"{type(self).__name__}({self.model!r})"
 
     def complete(
-        self, messages: Messages, *, tools: Sequence[Any] = (), schema: Schema | None = None
+        self,
+        messages: Messages,
+        *,
+        tools: Sequence[Any] = (),
+        schema: Schema | None = None,
+        timeout: float | None = None,
     ) -> Completion:
         request = self._request(messages, [read_tool(tool) for tool in tools], schema)
+        request["timeout"] = _check_timeout(timeout) or self._settings["timeout"]
         with self._errors():
             return self._read(self._send(self._client, request))
 
     async def acomplete(
-        self, messages: Messages, *, tools: Sequence[Any] = (), schema: Schema | None = None
+        self,
+        messages: Messages,
+        *,
+        tools: Sequence[Any] = (),
+        schema: Schema | None = None,
+        timeout: float | None = None,
     ) -> Completion:
         request = self._request(messages, [read_tool(tool) for tool in tools], schema)
+        request["timeout"] = _check_timeout(timeout) or self._settings["timeout"]
         client = await self._async_client()
         with self._errors():
             return self._read(await self._send(client, request))
@@ -109,6 +123,12 @@ class SDKClient(ABC):
         except self._sdk.APIError as error:
             status = getattr(error, "status_code", None)
             raise LLMError(f"{self!r} failed: {error}", status) from error
+
+
+def _check_timeout(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+        raise InputError(f"timeout must be a number of seconds over 0, got {timeout!r:.40}")
+    return timeout
 
 
 def object_schema(tool: Tool) -> dict[str, Any]:

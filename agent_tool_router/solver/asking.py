@@ -1,12 +1,14 @@
 """Talk to the LLM for one task: count its tokens, and hold its replies to a schema."""
 
 import dataclasses
+import functools
 import json
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from agent_tool_router.llm.protocol import LLM, Completion, Messages, Schema
+from agent_tool_router.llm.sdk_client import SDKClient
 from agent_tool_router.solver.errors import CodeError, SolverError
 from agent_tool_router.solver.solution import PHASES, Usage
 from agent_tool_router.tools import Tool
@@ -15,6 +17,8 @@ T = TypeVar("T")
 TEXT: Schema = {"type": "string"}
 _PYTHON_TYPES: dict[str, Any] = {"string": str, "boolean": bool, "array": list, "object": dict}
 _MAX_FEEDBACK_CHARS = 6_000
+# The clients' own default suits the selector. Writing code takes minutes.
+_REPLY_SECONDS = 300
 
 
 class ReplyError(SolverError):
@@ -53,7 +57,10 @@ class Asker:
     def __init__(
         self, llm: LLM, max_tokens: int, max_rounds: int, cancelled: threading.Event
     ) -> None:
-        self._llm, self._max_tokens, self._max_rounds = llm, max_tokens, max_rounds
+        self._complete: Callable[..., Completion] = llm.complete
+        if isinstance(llm, SDKClient) and llm.timeout is None:
+            self._complete = functools.partial(llm.complete, timeout=_REPLY_SECONDS)
+        self._max_tokens, self._max_rounds = max_tokens, max_rounds
         self._cancelled = cancelled
         self.usage = dict.fromkeys(PHASES, Usage())
 
@@ -71,7 +78,7 @@ class Asker:
         schema: Schema | None = None,
     ) -> Completion:
         self.check_may_go_on()
-        reply = self._llm.complete(list(messages), tools=tools, schema=schema)
+        reply = self._complete(list(messages), tools=tools, schema=schema)
         before = self.usage[phase]
         self.usage[phase] = Usage(
             before.calls + 1,

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from agent_tool_router import InputError, Router, ToolError
-from agent_tool_router.llm import AnthropicClient, LLMError, OpenAIClient
+from agent_tool_router.llm import AnthropicClient, Completion, LLMError, OpenAIClient
 from agent_tool_router.solver import (
     Sandbox,
     SandboxError,
@@ -49,8 +49,8 @@ def seats_sold(show: str) -> int:
 @pytest.fixture(scope="module")
 def clients(server):
     return {
-        "openai": OpenAIClient("m", api_key="k", base_url=server.openai_url, timeout=60),
-        "anthropic": AnthropicClient("m", api_key="k", base_url=server.anthropic_url, timeout=60),
+        "openai": OpenAIClient("m", api_key="k", base_url=server.openai_url),
+        "anthropic": AnthropicClient("m", api_key="k", base_url=server.anthropic_url),
     }
 
 
@@ -346,6 +346,25 @@ def test_with_no_sandbox_only_a_runner_of_the_callers_will_do(server, make, monk
     assert make(runner=runner).solve(TASK).answer == "25"
     script_seats(server, call("seats_sold", show="Hamlet"), last_result)
     assert make([seats_sold], runner=None).solve(TASK).answer == "412"
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+def test_a_reply_may_take_minutes_unless_the_client_has_a_timeout(server, clients, store, sdk):
+    script(server, understand=[plan(answer="Oslo")])
+    plain = clients[sdk]
+    hasty = type(plain)("m", api_key="k", base_url=getattr(server, f"{sdk}_url"), timeout=45)
+    for client in (plain, hasty):
+        Solver(client, store=store).solve(TASK)
+    plain.complete(server.requests[0].messages, schema={"required": ["steps"]})
+    assert [float(r.headers["x-stainless-read-timeout"]) for r in server.requests] == [300, 45, 5]
+
+
+def test_any_object_that_follows_the_protocol_will_do(store):
+    class Own:
+        def complete(self, messages, *, tools=(), schema=None):
+            return Completion(plan(answer="Oslo"))
+
+    assert Solver(Own(), store=store).solve(TASK).answer == "Oslo"
 
 
 def test_a_providers_error_is_passed_on(server, make):
