@@ -1,5 +1,6 @@
 """Read the user's files: rows of JSON, JSON Lines, CSV and Parquet, and files of tools."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -9,7 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,8 +26,11 @@ _JSON, _LINES, _TABLES = (".json",), (".jsonl", ".ndjson"), (".csv", ".tsv")
 _SUFFIXES = (*_JSON, *_LINES, *_TABLES, ".parquet")
 _DELIMITERS = ",;\t|"
 _MAX_CELL_CHARS = 2**27
-_PARQUET_BATCH = 512
+_PARQUET_BATCH, _SAMPLE_LINES = 512, 100
+_READ_ERRORS = (OSError, EOFError, UnicodeError, zlib.error)
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
+_AROUND_A_LETTER = re.compile(rb".{0,8}[\x80-\xff].{0,16}")
+_MOST_GARBLED = 0.7  # Lets a row of prices pass for Windows-1252, but not another script.
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8 (in Excel, as 'CSV UTF-8')"
 _log = logging.getLogger(__name__)
@@ -127,9 +131,8 @@ def _rows_and_errors(path: Path, split_array: bool) -> Rows:
     suffix, name = _suffix(path), str(path)
     if suffix in (".xlsx", ".xls"):
         raise TraceError(f"{path}: a workbook cannot be read; save the sheet as 'CSV UTF-8'")
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        stream = opener(path, "rb")
+        stream = _open(path)
     except (OSError, ValueError) as error:
         raise TraceError(f"{path}: {getattr(error, 'strerror', error)}") from None
     with stream:
@@ -137,14 +140,40 @@ def _rows_and_errors(path: Path, split_array: bool) -> Rows:
             if suffix == ".parquet":
                 yield from _parquet_rows(name, stream)
                 return
-            encoding = json.detect_encoding(stream.peek(4)[:4])
+            head = stream.peek(4)
+            encoding = _encoding(path, head)
+            # Excel gives this name to a sheet that it saves as "Text" or "Unicode Text".
+            is_sheet = suffix == ".txt" and head.decode(encoding, "ignore").lstrip()[:1] not in "[{"
             with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
-                if suffix in _TABLES:
+                if suffix in _TABLES or is_sheet:
                     yield from _table_rows(name, text)
                 else:
                     yield from _json_rows(name, text, suffix in _LINES, split_array)
-        except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        except _READ_ERRORS as error:
             yield name, TraceError(f"the file cannot be read to its end: {error}")
+
+
+def _open(path: Path) -> Any:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _encoding(path: Path, head: bytes) -> str:
+    """Unicode, unless no line outside ASCII is UTF-8: one damaged row must not garble the rest."""
+    encoding = json.detect_encoding(head[:4])
+    lines: list[bytes] = []
+    if encoding == "utf-8" and path.is_file():  # A pipe can be read only once.
+        with contextlib.suppress(*_READ_ERRORS), _open(path) as stream:
+            lines += islice(filterfalse(bytes.isascii, stream), _SAMPLE_LINES)
+    if not lines or not all(_has_bad_bytes(x.decode(errors="surrogateescape")) for x in lines):
+        return encoding
+    from charset_normalizer import from_bytes
+
+    # Offered more code pages, it takes the ñ or è of a short file for a letter of another.
+    sample = b"\n".join(_AROUND_A_LETTER.findall(b"".join(lines)))
+    if not from_bytes(sample, cp_isolation=["cp1252"], threshold=_MOST_GARBLED):
+        return encoding
+    _log.warning("%s: read as Windows-1252; if it is not Western European, save it as UTF-8", path)
+    return "cp1252"
 
 
 def _has_bad_bytes(text: str) -> bool:
@@ -246,8 +275,14 @@ def _table_rows(name: str, stream: IO[str]) -> Rows:
             cause = f"not valid CSV up to line {above + reader.line_num}: {error}"
             yield f"{name}:{first}", TraceError(cause)
             continue
-        if any(cells) and [_column(cell) for cell in cells[:2]] != header[:2]:
+        # Files that were joined repeat the header.
+        if any(cells) and not _is_header(cells, header):
             yield f"{name}:{first}", _table_row(header, cells, delimiter)
+
+
+def _is_header(cells: list[str], header: list[str]) -> bool:
+    pairs = zip_longest(cells, header, fillvalue="")
+    return all(_column(cell) == column for cell, column in pairs)
 
 
 def _find_header(name: str, stream: IO[str]) -> tuple[list[str], str, int]:
@@ -258,7 +293,8 @@ def _find_header(name: str, stream: IO[str]) -> tuple[list[str], str, int]:
         delimiter = max(splits, key=lambda mark: len(splits[mark]))
         header = [_column(cell) for cell in splits[delimiter]]
         named = [column for column in header if column]
-        if len(named) > 1 and not line.startswith("#"):
+        is_comment = line.startswith("#") and header[0] != "#"
+        if len(named) > 1 and not is_comment:
             if len(set(named)) < len(named):
                 raise TraceError(f"{name}:{number}: two columns have the same name: {named}")
             return header, delimiter, number

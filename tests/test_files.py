@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 
 import pytest
 
@@ -17,6 +18,9 @@ TEXTS = {
     "a.csv": 'query,tool\n"café, please",order\na\u2028b,pay\n',
     "excel.CSV": "sep=;\nMy log;;\n;;\n Query ;TOOL;\ncafé, please;order;\n;;\na\u2028b; pay ;\n",
     "a.tsv": "query\ttool\ncafé, please\torder\nquery\ttool\na\u2028b\tpay",
+    "excel.txt": 'query\ttool\n"café, please"\torder\na\u2028b\tpay\n',
+    "lines.txt": LINES,
+    "indented.csv": ',,query,tool\n,,"café, please",order\n,,a\u2028b,pay\n',
 }
 
 
@@ -42,6 +46,52 @@ def test_files_as_people_save_them(tmp_path, name, encoding, newline):
 
 
 @pytest.mark.parametrize(
+    "query",
+    [
+        *"éñü€’",
+        "Book a café",
+        "mañana",
+        "Refund €20",
+        "Refund £20",
+        "Say “hello”",
+        "è già arrivato",
+        "naïve",
+        "é ñ ü € “quoted”",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_short_file_in_the_western_code_page(tmp_path, caplog, query, encoding):
+    row = {"query": query, "tool": "pay"}
+    texts = {
+        "a.csv": f"query;tool\r\n{query};pay\r\n",
+        "a.json": json.dumps(row, ensure_ascii=False),
+    }
+    for name, text in texts.items():
+        rows, errors = read(tmp_path, name, text.encode(encoding))
+        assert ([row for _, row in rows], errors) == ([row], [])
+    assert caplog.text.count("read as Windows-1252") == (2 if encoding == "cp1252" else 0)
+
+
+def test_the_only_accent_may_come_late(tmp_path):
+    content = ("a,b\n" + f"{'x' * 999},1\n" * 500 + "Muñoz,2\n").encode("cp1252")
+    rows, errors = read(tmp_path, "a.csv.gz", gzip.compress(content))
+    assert (rows[-1], errors) == ((":502", {"a": "Muñoz", "b": "2"}), [])
+
+
+def test_a_pipe_is_read_once():
+    reader, writer = os.pipe()
+    os.write(writer, LINES.encode())
+    os.close(writer)
+    with open(reader):
+        assert [row for _, row in read_rows(f"/dev/fd/{reader}")] == ROWS
+
+
+def test_a_column_of_row_numbers_is_no_comment(tmp_path):
+    rows, _ = read(tmp_path, "a.csv", "# by hand, in May\n#,a\n1,x\n")
+    assert rows == [(":3", {"#": "1", "a": "x"})]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "places"),
     [
         ("a.jsonl", "{}\n\n[]\n", [":1", ":3"]),
@@ -60,11 +110,16 @@ def test_places(tmp_path, name, content, places):
     [
         ("a.jsonl", '{}\n{"query": \n{}', ":2: not valid JSON", 2),
         ("a.jsonl", "{}\n" + "[" * 100_000 + "\n{}", ":2: not valid JSON: it is nested", 2),
-        ("a.jsonl", b'{}\n"caf\xe9"\n{}', ":2: the text is not UTF-8", 2),
+        ("a.jsonl", b'{}\n"\xff"\n"caf\xc3\xa9"', ":2: the text is not UTF-8", 2),
+        ("a.jsonl", b'{}\n"caf\xc3\n{}', ":2: ", 2),
         ("a.json", "[\n{},\n{} {}]", ":3: not valid JSON", 2),
         ("a.json", "[\n{},\n", ":3: not valid JSON", 1),
-        ("a.json", b'[\n"caf\xe9"]', ":2: the text is not UTF-8", 0),
-        ("a.csv", b"a,b\ncaf\xe9,1\nx,2", ":2: the text is not UTF-8", 1),
+        ("a.json", b'[\n"\xff",\n"caf\xc3\xa9"]', ":2: the text is not UTF-8", 0),
+        ("a.csv", b"a,b\ncaf\xe9,1\ncaf\xc3\xa9,2", ":2: the text is not UTF-8", 1),
+        ("a.csv", b"\xef\xbb\xbfa,b\ncaf\xe9,1\nx,2", ":2: the text is not UTF-8", 1),
+        ("a.csv", "a,b\nГде моя посылка,1\nx,2".encode("cp1251"), ":2: the text is not UTF-8", 1),
+        ("a.jsonl", f'["Где моя посылка", "{"so " * 900}"]'.encode("cp1251"), ":1: the text is", 0),
+        ("a.csv", "a,b\n我的包裹在哪里,1\nx,2".encode("gbk"), ":2: the text is not UTF-8", 1),
         ("a.csv", "a,b\nyes, please,1\nx,2", ":2: more cells than columns", 1),
         ("a.csv", 'a,b\nx,1\n"open,2\ny,3\n', ":3: not valid CSV up to line 4", 1),
         ("a.jsonl.gz", gzip.compress(b"{}\n" * 9)[:12], ": the file cannot be read to its end", 0),

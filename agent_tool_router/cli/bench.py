@@ -79,8 +79,11 @@ def bench(
     router = load_router(model, tools, encoder, bundled=False)
     bad_rows = BadRows(skip_bad_rows)
     with progress_bars() as progress:
+        progress("Reading", 0, 0)
         dataset = read_dataset(sources, bad_rows, lambda rows: progress("Reading", rows, 0))
-    if not dataset.cases and not dataset.traces:
+        requests = len(dataset.cases) + len(dataset.traces)
+        progress("Reading", requests, requests)
+    if not requests:
         raise InputError(f"{', '.join(sources)}: there is no request to score")
     if not has_catalog and dataset.traces:
         router = with_logged_tools(router, dataset)

@@ -51,9 +51,11 @@ def train(
     check_writable(folder)
     check_can_write(folder, "--out", folder=True)
     bad_rows = BadRows(skip_bad_rows)
-    log = Log(traces, on_error=bad_rows)
     router = load_router(model, tools, encoder, bundled=False)
     with progress_bars() as progress:
+        # `fit` counts traces, and those of conversations come only after the last row.
+        progress("Reading", 0, 0)
+        log = Log(traces, on_error=bad_rows, on_progress=lambda rows: progress("Reading", rows, 0))
         fitted = router.fit(log, progress=progress)
     learned = sum(source["count"] for source in fitted.sources[len(router.sources) :])
     if not learned:

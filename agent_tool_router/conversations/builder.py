@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from agent_tool_router.conversations.content import result_text
+from agent_tool_router.conversations.content import result_text, within_limit
 from agent_tool_router.conversations.conversation import Call, Turn
 from agent_tool_router.conversations.failures import is_error_text
 from agent_tool_router.errors import TraceError
-from agent_tool_router.limits import MAX_TEXT_CHARS
 
 
 class Builder:
@@ -21,7 +20,7 @@ class Builder:
     def user(self, text: str) -> None:
         # A message without text, such as a picture alone, leaves the request as it was.
         if text and not text.isspace():
-            self.turns.append(Turn(_within_limit(text)))
+            self.turns.append(Turn(within_limit(text)))
             self._group = None
 
     def assistant(self) -> None:
@@ -76,12 +75,6 @@ class Builder:
 
     def _last_group(self) -> list[Call]:
         return self.turns[-1].groups[-1] if self.turns and self.turns[-1].groups else []
-
-
-def _within_limit(text: str) -> str:
-    """A request stands before or after a pasted document, so the middle is what goes."""
-    half = MAX_TEXT_CHARS // 2
-    return text if len(text) <= MAX_TEXT_CHARS else f"{text[: half - 1]}\n{text[-half:]}"
 
 
 def finish(call: Call, content: Any, failed: Any = False) -> None:

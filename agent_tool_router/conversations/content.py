@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from agent_tool_router.errors import TraceError
+from agent_tool_router.limits import MAX_TEXT_CHARS
 
 Fields = Callable[[str], Any]
 """Gives a field by name, or None."""
@@ -32,6 +33,12 @@ def items(value: Any, name: str) -> Sequence[Any]:
     if not isinstance(value, (list, tuple)):
         raise TraceError(f"'{name}' must be a list, got {type(value).__name__}")
     return value
+
+
+def within_limit(text: str) -> str:
+    """A request stands before or after a pasted document, so the middle is what goes."""
+    half = MAX_TEXT_CHARS // 2
+    return text if len(text) <= MAX_TEXT_CHARS else f"{text[: half - 1]}\n{text[-half:]}"
 
 
 def result_text(result: Any) -> str:

@@ -1,5 +1,6 @@
 """Hand each message to the reader of its dialect. One list may mix dialects."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,7 +17,9 @@ from agent_tool_router.conversations.conversation import Conversation
 from agent_tool_router.errors import TraceError
 
 # Agent harnesses put their own notes in the user's role, under these tags.
-_NOT_THE_USER = ("<system-reminder>", "<tool_response>")
+_NOT_THE_USER = re.compile(
+    r"(?:\s*<(system-reminder|tool_response)>.*?(?:</\1>\s*|\Z))+", re.DOTALL
+)
 
 
 def read_conversation(messages: Any) -> Conversation:
@@ -76,7 +79,9 @@ def _read_content(message: Fields, builder: Builder) -> str:
     texts = []
     for value in [content] if isinstance(content, str) else items(content, "content"):
         text = value if isinstance(value, str) else _read_block(fields(value), builder)
-        if text and not text.startswith(_NOT_THE_USER):
+        if notes := _NOT_THE_USER.match(text):
+            text = text[notes.end() :]
+        if text:
             texts.append(text)
     return "\n".join(texts)
 

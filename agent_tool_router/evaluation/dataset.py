@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import chain
 from typing import Any, TypeVar
 
 from agent_tool_router.errors import InputError, TraceError
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.files import OnError, read_rows, stop
+from agent_tool_router.files import OnError, Rows, stop
 from agent_tool_router.logs import Log
-from agent_tool_router.logs.tables import read_table_row
+from agent_tool_router.logs.sources import Placed, source_rows
+from agent_tool_router.logs.tables import columns, read_labelled_row
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 
@@ -32,16 +33,23 @@ def read_dataset(
     on_error: OnError = stop,
     on_progress: Callable[[int], object] | None = None,
 ) -> Dataset:
-    """A bad row is an error, unless `on_error` lets it pass."""
-    labelled = [source for source in sources if _is_labelled(Path(source))]
-    logs = [source for source in sources if source not in labelled]
+    """A source's first row tells its kind. A bad row raises, unless `on_error` lets it pass."""
+    labelled: dict[str, Rows] = {}
+    logs: dict[str, Rows] = {}
+    for source in dict.fromkeys(sources):
+        # Each is read once, since it may be a pipe.
+        rows = source_rows(source, on_error)
+        if opening := next(rows, None):
+            (labelled if _is_labelled(opening[1]) else logs)[source] = chain([opening], rows)
     if labelled and logs:
-        raise InputError(f"{labelled[0]} has labelled rows and {logs[0]} is a log: give one kind")
+        raise InputError(
+            f"{min(labelled)} has labelled rows and {min(logs)} is a log: give one kind"
+        )
+    rows = chain(*labelled.values(), *logs.values())
     if labelled:
-        rows = (case for source in labelled for case in _cases(Path(source), on_error))
-        cases, duplicates = distinct(rows)
+        cases, duplicates = distinct(_cases(rows, on_error))
         return Dataset(cases=cases, duplicates=duplicates)
-    log = Log(logs, on_error=on_error, on_progress=on_progress)
+    log = Log(Placed(rows), on_error=on_error, on_progress=on_progress)
     traces, duplicates = distinct(log)
     return Dataset(traces=traces, tools=log.tools, duplicates=duplicates)
 
@@ -65,25 +73,19 @@ def distinct(requests: Iterable[Request]) -> tuple[list[Request], int]:
     return list(first.values()), count - len(first)
 
 
-def _is_labelled(path: Path) -> bool:
-    """By its first row that can be read. The reader proper reports those that cannot."""
-    rows = read_rows(path, on_error=lambda error: None) if path.is_file() else ()
-    return "gold" in next((row for _, row in rows if isinstance(row, Mapping)), {})
+def _is_labelled(row: Any) -> bool:
+    return isinstance(row, Mapping) and "gold" in columns(row)
 
 
-def _cases(path: Path, on_error: OnError) -> Iterator[Case]:
-    for place, row in read_rows(path, on_error):
+def _cases(rows: Rows, on_error: OnError) -> Iterator[Case]:
+    for place, row in rows:
         try:
-            yield _case(row)
+            yield _case(columns(row) if isinstance(row, Mapping) else {})
         except TraceError as error:
-            on_error(TraceError(f"{place}: {error}".replace("'calls'", "'gold'")))
+            on_error(TraceError(f"{place}: {error}"))
 
 
-def _case(row: Any) -> Case:
+def _case(row: dict[str, Any]) -> Case:
     """Through the reader of logged tables, since a spreadsheet holds its lists as text."""
-    if not isinstance(row, Mapping) or "query" not in row or row.get("gold") is None:
-        raise TraceError("expected 'query' and 'gold', which is [] if no tool is needed")
-    given = {key: row.get(key) for key in ("query", "context", "history", "task")}
-    trace, _ = read_table_row(given | {"calls": row["gold"]})
-    kind = str(row.get("kind") or "")
+    trace, kind = read_labelled_row(row), str(row.get("kind") or "")
     return Case(trace.query, trace.calls, trace.context, trace.history, kind, trace.task)

@@ -10,7 +10,7 @@ from agent_tool_router.logs import sharegpt
 from agent_tool_router.logs.values import decoded, decoded_list, first, looks_like_json, task_of
 from agent_tool_router.traces import Trace
 
-_MESSAGES = ("messages", "conversations", "conversation", "traj", "trajectory")
+MESSAGES = ("messages", "conversations", "conversation", "traj", "trajectory")
 _WRAPPERS = ("traces", "spans", "data", "rows", "records", "items")
 
 
@@ -35,7 +35,7 @@ def plain(row: Any) -> Any:
 def is_row(value: Any) -> bool:
     """Whether an item of a list is a row of its own, rather than a message."""
     if isinstance(value, dict):
-        keys = ("query", "resourceSpans", "attributes", *_MESSAGES)
+        keys = ("query", "resourceSpans", "attributes", *MESSAGES)
         return value.get("role") is None and first(value, keys) is not None
     if isinstance(value, list):
         return not value or not isinstance(value[0], str)
@@ -59,7 +59,7 @@ def run_of(
 
 def read_run(row: dict[str, Any]) -> Run | None:
     """None if the row is of another layout."""
-    if first(row, ("calls", "answers", "tool", "tool_name")) is not None:
+    if first(row, ("calls", "gold", "answers", "tool", "tool_name")) is not None:
         return None
     request = _object(first(row, ("request", "body"))) or row
     request = _object(request.get("body")) or request
@@ -79,7 +79,7 @@ def _object(value: Any) -> dict[str, Any]:
 
 
 def _request_messages(request: dict[str, Any], has_reply: bool) -> list[Any] | None:
-    for key in _MESSAGES:
+    for key in MESSAGES:
         value = first(request, [key])
         # A column of this name may hold a conversation's id instead.
         if value is not None and (key == "messages" or _is_list(value)):

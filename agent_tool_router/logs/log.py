@@ -19,6 +19,7 @@ from agent_tool_router.logs.tables import checked_trace, read_table_row
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 
+OnProgress = Callable[[int], object]
 _ROWS_A_REPORT = 500
 _TRACE_KEYS = frozenset({"query", "calls", "context", "history", "task", "version"})
 
@@ -39,32 +40,43 @@ class Log:
         source: Any,
         *,
         on_error: OnError | None = None,
-        on_progress: Callable[[int], object] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> None:
         self._source = source
         self._on_error = on_error or stop
-        self.on_progress = on_progress
+        self._on_progress = on_progress or (lambda rows: None)
         self.tools: dict[str, Tool] = {}
 
     def __iter__(self) -> Iterator[Trace]:
         with Scratch() as scratch:
-            reading = _Reading(scratch, self.tools, self._on_error)
-            for count, (place, row) in enumerate(source_rows(self._source, self._on_error), 1):
-                if self.on_progress and not count % _ROWS_A_REPORT:
-                    self.on_progress(count)
+            reading = _Reading(scratch, self.tools, self._on_error, self._on_progress)
+            for place, row in source_rows(self._source, self._on_error):
                 yield from reading.read(place, row)
             yield from reading.finish()
+
+
+def _is_plain_trace(row: Any) -> bool:
+    """Such a row skips the tests for every other layout."""
+    if type(row) is not dict or type(row.get("calls")) is not list:
+        return False
+    return row.keys() <= _TRACE_KEYS and dict not in map(type, row["calls"])
 
 
 class _Reading:
     """One pass over a source: sends each row to the reader of its layout."""
 
-    def __init__(self, scratch: Scratch, tools: dict[str, Tool], on_error: OnError) -> None:
-        self._tools, self._on_error = tools, on_error
+    def __init__(
+        self, scratch: Scratch, tools: dict[str, Tool], on_error: OnError, on_progress: OnProgress
+    ) -> None:
+        self._tools, self._on_error, self._on_progress = tools, on_error, on_progress
+        self._rows = 0
         self._runs = Runs(scratch)
         self._spans, self._messages = Spans(scratch), MessageRows(scratch)
 
     def read(self, place: str, row: Any) -> list[Trace]:
+        self._rows += 1
+        if not self._rows % _ROWS_A_REPORT:
+            self._on_progress(self._rows)
         try:
             traces, inner = self._read(place, row)
         except (TraceError, ToolError, RecursionError) as error:
@@ -87,7 +99,7 @@ class _Reading:
         """The traces that are ready, and the rows inside this one."""
         if isinstance(row, Trace):
             return [row], []
-        if type(row) is dict and type(row.get("calls")) is list and row.keys() <= _TRACE_KEYS:
+        if _is_plain_trace(row):
             return [checked_trace(row)], []
         row = layouts.plain(row)
         if not isinstance(row, dict):
@@ -103,9 +115,9 @@ class _Reading:
         elif (inner := layouts.wrapped_rows(row)) is not None:
             return [], inner
         else:
-            trace, declared = read_table_row(row)
+            traces, declared = read_table_row(row)
             add_declared(self._tools, declared)
-            return [trace], []
+            return traces, []
         return [], []
 
     def _read_other(self, place: str, row: Any) -> list[tuple[str, Any]]:

@@ -28,7 +28,7 @@ def is_message(row: Any) -> bool:
     field = fields(row)
     if any(map(field, _ROW_KEYS)) or isinstance(field("input"), list):
         return False
-    if field("content") is None and (field("tool") or field("tool_name")):
+    if field("content") is None and (field("tool"), field("tool_name")) != (None, None):
         return False  # A row of a table, whose "role" or "type" means something else.
     kind = field("type")
     return bool(

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -15,8 +16,17 @@ _HUB = re.compile(r"hf:/+(?:datasets/(?=[^/?]+/))?([^?]*)(?:\?(.*))?", re.DOTALL
 _HUB_OPTIONS = {"config": "name", "split": "split", "revision": "revision"}
 
 
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A source that is already being read, so that its rows have their places."""
+
+    rows: Rows
+
+
 def source_rows(source: Any, on_error: OnError, place: str = "traces") -> Rows:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, Placed):
+        yield from source.rows
+    elif isinstance(source, str | os.PathLike):
         address = os.fspath(source)
         if not address:
             raise TraceError(f"{place}: the path is empty")

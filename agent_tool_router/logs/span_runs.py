@@ -1,6 +1,7 @@
 """Put the spans of each trace together into conversations."""
 
 import dataclasses
+import logging
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from functools import partial
@@ -18,6 +19,7 @@ _NO_REQUEST = (
     "the trace has tool calls, but no span before them holds the user's message; "
     "turn on content capture, so that spans have it in 'gen_ai.input.messages'"
 )
+_log = logging.getLogger(__name__)
 
 
 class Spans:
@@ -25,17 +27,26 @@ class Spans:
 
     def __init__(self, scratch: Scratch) -> None:
         self._shelf = Shelf(scratch, "spans")
+        self._first_passed_over: str | None = None
+        self._has_gen_ai = False
 
     def add(self, place: str, row: dict[str, Any]) -> list[Any]:
         """Returns the tools that the span declares."""
         if (found := read_span(place, row)) is None:
+            self._first_passed_over = self._first_passed_over or place
             return []
+        self._has_gen_ai = True
         trace_id, span, declared = found
         read_conversation(span.messages)  # Now, so that a bad span is reported at its own line.
         self._shelf.add(trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)])
         return declared
 
     def groups(self) -> Groups:
+        if self._first_passed_over and not self._has_gen_ai:
+            _log.warning(
+                "%s: no span was read, because none has 'gen_ai.*' attributes",
+                self._first_passed_over,
+            )
         for values in self._shelf.groups():
             # An exporter that tries again sends a span twice.
             spans = {span.id: span for span in (Span(*value) for value in values)}

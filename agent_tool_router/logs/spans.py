@@ -8,6 +8,8 @@ from typing import Any
 from agent_tool_router.conversations.content import result_text
 from agent_tool_router.conversations.failures import is_error_text
 from agent_tool_router.errors import TraceError
+from agent_tool_router.logs.layouts import MESSAGES
+from agent_tool_router.logs.tables import is_table_row
 from agent_tool_router.logs.values import as_object, decoded, decoded_list, first
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -60,7 +62,7 @@ def is_span(row: dict[str, Any]) -> bool:
     if first(row, ("query", "messages", "conversations", "request", "role")) is not None:
         return False
     if first(_with_context(row), _SPAN_ID) or first(row, _ATTRIBUTES) is not None:
-        return True
+        return not (isinstance(first(row, ("input", *MESSAGES)), list) or is_table_row(row))
     return any(str(key).startswith(_GEN_AI_COLUMNS) for key in row)
 
 

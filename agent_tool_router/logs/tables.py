@@ -1,9 +1,13 @@
-"""Rows of one request each: our traces, a query beside a tool, and xLAM."""
+"""Rows of one request each: our traces, a query beside a tool, labelled rows, and xLAM."""
 
+import dataclasses
 import re
+from collections.abc import Mapping
 from typing import Any
 
+from agent_tool_router.conversations.content import within_limit
 from agent_tool_router.errors import TraceError
+from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.logs.declared import name_of
 from agent_tool_router.logs.values import decoded_list, first, looks_like_json, task_of
 from agent_tool_router.traces import Trace, read_trace
@@ -18,58 +22,95 @@ _TOGETHER = (
     "function_name",
     "answers",
 )
+_ANSWERS = ("calls", "gold", *_TOGETHER)
 _SEPARATORS = re.compile(r"[,;|\n]")
-_FAILED = frozenset({"error", "failed", "failure"})
-_TRUE, _FALSE = frozenset({"true", "yes", "1"}), frozenset({"false", "no", "0"})
+_FAILED = frozenset({"error", "failed", "failure", "timeout"})
+_TRUE, _FALSE = frozenset({"true", "yes", "1", "1.0"}), frozenset({"false", "no", "0", "0.0"})
+_NO_ERROR = _FALSE | {"", "ok", "none", "null", "nan", "n/a", "-", "{}", "[]"}
+
+
+def columns(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """With the names that a CSV file's columns get, wherever the table came from."""
+    return {str(key).lower().replace(" ", "_"): value for key, value in row.items()}
+
+
+def is_table_row(row: Mapping[str, Any]) -> bool:
+    row = columns(row)
+    return isinstance(first(row, _QUERY), str) and any(key in row for key in (*_ANSWERS, "tools"))
 
 
 def checked_trace(row: dict[str, Any]) -> Trace:
     trace = read_trace(row)
     if not trace.query or trace.query.isspace():
         raise TraceError("the query is blank")
-    return trace
+    if len(trace.query) + sum(map(len, trace.context)) <= MAX_TEXT_CHARS:
+        return trace
+    context = tuple(map(within_limit, trace.context))
+    return dataclasses.replace(trace, query=within_limit(trace.query), context=context)
 
 
-def read_table_row(row: dict[str, Any]) -> tuple[Trace, list[Any]]:
-    """The row's trace, and the tools that it declares."""
-    given = list(row)
-    row = {str(key).lower(): value for key, value in row.items()}
-    has_answer = any(key in row for key in ("calls", *_TOGETHER))
+def read_table_row(given: dict[str, Any]) -> tuple[list[Trace], list[Any]]:
+    """The row's trace, and the tools that it declares.
+
+    A row whose calls all failed has no trace: one without calls would say that none was needed.
+    """
+    row = columns(given)
+    has_answer = any(key in row for key in _ANSWERS)
     if not any(key in row for key in _QUERY) or not (has_answer or "tools" in row):
         raise TraceError(
             "expected 'query' with 'calls' or 'tool', or 'messages', 'conversations' or a span; "
-            f"the row has {given!r:.200}"
+            f"the row has {list(given)!r:.200}"
         )
     listed = _list(row.get("tools"), "tools")
     if not has_answer and not all(isinstance(name, str) for name in listed):
         raise TraceError("the row declares 'tools', but has no 'calls', 'tool' or 'answers'")
+    if first(row, ["gold"]) is not None:
+        trace = read_labelled_row(row)
+        needed = tuple(names[0] for names in trace.calls)
+        return [dataclasses.replace(trace, calls=(needed,) if needed else ())], listed
+    key, made = _calls(row) if has_answer else ("tools", listed)
+    names = [_name(call) for call in made if not (isinstance(call, dict) and _failed(call))]
+    if key != "calls" and not all(isinstance(name, str) and name.strip() for name in names):
+        raise TraceError(f"'{key}' must hold tool names, got {row[key]!r:.80}")
+    # `calls` is in order; the tools of any other column were called together.
+    trace = _trace(row, names if key == "calls" else [names])
+    return [] if _failed(row) or (made and not names) else [trace], listed
+
+
+def read_labelled_row(row: dict[str, Any]) -> Trace:
+    """Each item of the trace's `calls` is a need: the names of which any would do."""
+    if not any(key in row for key in _QUERY) or row.get("gold") is None:
+        raise TraceError("expected 'query' and 'gold', which is [] if no tool is needed")
+    try:
+        return _trace(row, _list(row["gold"], "gold"))
+    except TraceError as error:
+        raise TraceError(re.sub("^'calls'", "'gold'", str(error))) from None
+
+
+def _trace(row: dict[str, Any], calls: list[Any]) -> Trace:
     query, context = first(row, _QUERY), row.get("context")
     if isinstance(context, str):
         is_list = re.match(r"""\s*\[\s*["'\]]""", context)
         context = decoded_list(context, "context") if is_list else context and [context]
-    trace = {
-        "query": "" if query is None else query,
-        "calls": _calls(row) if has_answer else [listed],
-        "context": context,
-        "history": _list(row.get("history"), "history"),
-        "task": task_of(row),
-    }
-    return checked_trace(trace | {"calls": []} if _failed(row) else trace), listed
+    return checked_trace(
+        {
+            "query": "" if query is None else query,
+            "calls": calls,
+            "context": context,
+            "history": _list(row.get("history"), "history"),
+            "task": task_of(row),
+        }
+    )
 
 
-def _calls(row: dict[str, Any]) -> list[Any]:
-    """`calls` is in order; the tools of any other column were called together."""
-    if first(row, ["calls"]) is not None:
-        return [_name(call) for call in _list(row["calls"], "calls")]
-    for key in _TOGETHER:
+def _calls(row: dict[str, Any]) -> tuple[str, list[Any]]:
+    """The column that holds the calls, and its items. An empty cell is null in Parquet."""
+    for key in ("calls", *_TOGETHER):
         if first(row, [key]) is not None:
-            names = [_name(call) for call in _list(row[key], key)]
-            if not all(isinstance(name, str) and name.strip() for name in names):
-                raise TraceError(f"'{key}' must hold tool names, got {row[key]!r:.80}")
-            return [names]
-    if all(row.get(key) is None for key in ("calls", *_TOGETHER)):
+            return key, _list(row[key], key)
+    if row.get("calls", "") is None and row.keys().isdisjoint(_TOGETHER):
         raise TraceError("the row's calls are null; give an empty list if there were none")
-    return []
+    return "calls", []
 
 
 def _name(call: Any) -> Any:
@@ -83,8 +124,10 @@ def _list(value: Any, key: str) -> list[Any]:
 
 
 def _failed(row: dict[str, Any]) -> bool:
+    row = columns(row)
     return (
         str(row.get("status")).lower() in _FAILED
         or str(row.get("is_error")).lower() in _TRUE
         or str(row.get("success")).lower() in _FALSE
+        or str(row.get("error")).lower() not in _NO_ERROR
     )

@@ -76,6 +76,13 @@ def test_logs_alone_give_a_catalog_and_a_fitted_router(tmp_path):
     assert "itself fitted" not in outcome.err
 
 
+def test_a_failed_call_is_not_a_request_that_needs_no_tool(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("query,tool,status\nwhere is it,get_order,ok\ncancel it,cancel_order,error\n")
+    answer = run("bench", "--tools", TOOLS, "--traces", log, "--json").json
+    assert (answer["cases"], answer["no_tool_cases"]) == (1, 0)
+
+
 def test_warns_that_a_model_was_fitted_on_logs(tmp_path):
     Router.from_tools([]).fit(TRACES).save(tmp_path / "model")
     log = write_rows(tmp_path / "log.jsonl", TRACES)

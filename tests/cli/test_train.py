@@ -5,11 +5,13 @@ import pty
 import re
 import shutil
 import signal
+import sys
 
 import pytest
 
 from agent_tool_router import Router
 from tests.support.command_line import TOOLS, TRACES, run, start, write_rows
+from tests.support.messages import calls, user
 
 ROWS = [
     {"query": "get me a manager", "calls": ["escalate"]},
@@ -55,6 +57,15 @@ def test_logs_alone_are_enough_and_progress_shows_on_a_terminal(tmp_path):
     assert answer == {"out": str(out), "tools": 3, "traces": 2, "skipped_rows": 0}
     assert re.search(r"Fitting.*━.*\d+/\d+", shown.decode())
     assert Router.from_pretrained(out).route("I want a manager", 1) == ["escalate"]
+
+
+def test_progress_shows_before_the_last_conversation_is_read(tmp_path, monkeypatch):
+    shown = []
+    bars = contextlib.nullcontext(lambda *report: shown.append(report))
+    monkeypatch.setattr(sys.modules["agent_tool_router.cli.train"], "progress_bars", lambda: bars)
+    log = write_rows(tmp_path / "log.jsonl", [[user("pay"), calls(a="pay")]] * 600 + [7])
+    assert "log.jsonl:601: " in run("train", "--traces", log, "--out", tmp_path / "out").error()
+    assert shown == [("Reading", 0, 0), ("Reading", 500, 0)]
 
 
 def test_a_model_learns_more_in_place(old, tmp_path):

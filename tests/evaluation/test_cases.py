@@ -86,18 +86,29 @@ def test_a_small_log_is_cross_validated_and_a_large_one_split_once():
     assert make_folds(traces[::-1], 15) == [fold]
 
 
-def test_labelled_rows_as_a_spreadsheet_saves_them(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("source", ["~/cases.csv", "~"])
+def test_labelled_rows_as_a_spreadsheet_saves_them(tmp_path, monkeypatch, encoding, source):
+    monkeypatch.setenv("HOME", str(tmp_path))
     path = tmp_path / "cases.csv"
-    lines = ["Query;Gold;Kind", "café;a, b;multi", 'either;"[[""a"", ""b""]]";', "hello;;none"]
-    path.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
-    assert read_dataset([str(path)]).cases == [
-        Case("café", (("a",), ("b",)), kind="multi"),
+    lines = [
+        "Request;Gold;Kind;History;Task ID",
+        "café;a, b;multi;z;7",
+        'either;"[[""a"", ""b""]]";;;',
+        "hello;;none;;",
+    ]
+    path.write_bytes("\r\n".join(lines).encode(encoding))
+    assert read_dataset([source]).cases == [
+        Case("café", (("a",), ("b",)), history=("z",), kind="multi", task="7"),
         Case("either", (("a", "b"),)),
         Case("hello", (), kind="none"),
     ]
 
 
-@pytest.mark.parametrize("row", [[], {"query": "q"}, {"gold": []}, {"query": " ", "gold": []}])
+@pytest.mark.parametrize(
+    "row",
+    [[], {"query": "q"}, {"gold": []}, {"query": " ", "gold": []}, {"query": "q", "gold": None}],
+)
 def test_a_bad_labelled_row_has_its_place(tmp_path, row):
     path = write_rows(tmp_path / "cases.jsonl", [{"query": "q", "gold": []}, row])
     with pytest.raises(TraceError, match=r"cases\.jsonl:2: "):

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_tool_router import Tool, Trace, TraceError
+from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.logs import Log
 from tests.support.messages import calls, reply, result, user, write_lines
 
@@ -131,9 +132,71 @@ def test_csv(tmp_path):
         Trace("[urgent] 007", (("pay",),), task="s1"),
         Trace("both", (("a", "b"),), ("[draft] hello",), ("x", "y")),
         Trace("listed", (("a", "b"),), ("one", "two")),
-        Trace("broke", ()),
         Trace("thanks", ()),
     ]
+
+
+@pytest.mark.parametrize(
+    ("failed", "fine"),
+    [
+        ({"status": "Failed"}, {"status": "ok"}),
+        ({"is_error": True}, {"is_error": None}),
+        ({"Success": 0.0}, {"Success": 1.0}),
+        ({"error": "timed out"}, {"error": ""}),
+    ],
+)
+def test_a_failed_call_is_no_answer_and_no_request_that_needs_none(failed, fine):
+    rows = [{"query": "a", "tool": "f"} | failed, {"query": "b", "tool": "f"} | fine]
+    rows += [
+        {"query": "c", "calls": [{"name": "f"} | failed]},
+        {"query": "d", "calls": [{"name": "f"} | failed, {"name": "g"} | fine]},
+    ]
+    assert summary(rows) == [("b", (("f",),)), ("d", (("g",),))]
+
+
+def test_an_empty_cell_of_any_table_means_no_call():
+    rows = [{"User query": "a", "Tool name": None}, {"prompt": "b", "tool": "", "role": "user"}]
+    assert summary(rows) == [("a", ()), ("b", ())]
+
+
+def test_labelled_rows_can_be_learned_from(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text('query,tool,gold\none,x,"a, b"\ntwo,x,"[[""c"", ""d""]]"\nthanks,,\n')
+    assert summary(path) == [("one", (("a", "b"),)), ("two", (("c",),)), ("thanks", ())]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"prompt": ASK, "tool": "tides"},
+        {"input": [user(ASK)], "output": [ITEM]},
+        {"trajectory": [user(ASK), ITEM]},
+    ],
+)
+def test_a_row_with_the_id_of_a_span_is_not_taken_for_one(row):
+    assert summary([row | {"span_id": "2"}]) == [(ASK, (("tides",),))]
+
+
+def test_spans_of_another_convention_are_not_passed_over_in_silence(caplog):
+    assert summary([{"span_id": "2", "attributes": {"llm.model_name": "x"}}]) == []
+    assert "traces[0]: no span was read" in caplog.text
+
+
+def test_a_pasted_document_is_cut_to_what_a_router_takes():
+    text = f"first {'x' * MAX_TEXT_CHARS} last"
+    (trace,) = Log([{"query": text, "calls": ["a"], "context": [text]}])
+    assert trace.context == (trace.query,)
+    assert (len(trace.query), trace.query[:5], trace.query[-4:]) == (
+        MAX_TEXT_CHARS,
+        "first",
+        "last",
+    )
+
+
+def test_a_request_after_the_notes_of_a_harness_is_kept():
+    note = "<system-reminder>\nBe brief.</system-reminder>\n"
+    row = [user("one"), reply(), user(f"{note}{note}two"), calls(a="f"), user(note), calls(b="g")]
+    assert summary([row]) == [("two", (("f",), ("g",)))]
 
 
 def test_hermes_blocks_are_one_group_and_each_has_its_result():
@@ -252,6 +315,7 @@ KEYS = st.sampled_from(
         "tool",
         "tools",
         "answers",
+        "gold",
         "context",
         "history",
         "messages",

@@ -47,6 +47,12 @@ def test_traces_come_as_they_are_read():
     assert (first[-1].query, counts) == ("1199", [500, 1000])
 
 
+def test_rows_inside_one_document_count_as_progress():
+    counts = []
+    list(Log({"data": [row("a")] * 600}, on_progress=counts.append))
+    assert counts == [500]
+
+
 def test_what_the_callback_raises_comes_through_once(tmp_path):
     def give_up(error):
         seen.append(error)
