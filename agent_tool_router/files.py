@@ -79,7 +79,7 @@ def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> l
         if "jsonrpc" in row:
             row = row.get("result")
         elif isinstance(row.get("name"), str) or row.get("type") in ("function", "custom"):
-            row = [row]
+            row = [_with_schema(place, row)]
     elif one_of_many and isinstance(row, list) and row and isinstance(row[0], str):
         row = [row]  # A name and its description.
     try:
@@ -87,6 +87,15 @@ def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> l
         return tools if server is None else [read_tool(tool, server) for tool in tools]
     except ToolError as error:
         raise ToolError(f"{place}: {error}") from None
+
+
+def _with_schema(place: str, row: dict[str, Any]) -> dict[str, Any]:
+    """A table holds a tool's schema as text."""
+    if not isinstance(text := row.get("parameters"), str) or not text:
+        return row
+    if isinstance(schema := _parse_line(text), TraceError):
+        raise ToolError(f"{place}: 'parameters' is {schema}")
+    return row | {"parameters": schema}
 
 
 def _distinct(parts: Iterable[tuple[str, list[Tool]]]) -> list[Tool]:

@@ -197,6 +197,15 @@ def test_tool_files(tmp_path, name, documents):
     assert [(tool.name, tool.description) for tool in tools] == [("add", "Add."), ("pay", "Pay.")]
 
 
+def test_a_table_of_tools_may_have_schemas(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text('Name,Description,Parameters\nadd,Add.,"{""type"": ""object""}"\npay,Pay.,\n')
+    assert [tool.parameters for tool in read_tools_file(path)] == [{"type": "object"}, {}]
+    path.write_text("name,parameters\nadd,two numbers\n")
+    with pytest.raises(ToolError, match=r"t\.csv:2: 'parameters' is not valid JSON"):
+        read_tools_file(path)
+
+
 def test_a_folder_has_a_server_in_each_file(tmp_path):
     (tmp_path / "shop.v2.json").write_text(json.dumps({"tools": [ADD]}))
     (tmp_path / "tools.jsonl").write_text(json.dumps(ADD))

@@ -1,5 +1,6 @@
 """Read what is to be scored, labelled rows or logs, with each request once."""
 
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -55,8 +56,9 @@ def read_dataset(
 
 
 def wording(request: Case | Trace) -> tuple[str, ...]:
-    """What the user said, apart from case and spacing."""
-    return tuple(" ".join(text.casefold().split()) for text in (*request.context, request.query))
+    """What the user said, apart from case, spacing and how an accent is stored."""
+    texts = (unicodedata.normalize("NFKC", text) for text in (*request.context, request.query))
+    return tuple(" ".join(text.casefold().split()) for text in texts)
 
 
 def distinct(requests: Iterable[Request]) -> tuple[list[Request], int]:

@@ -56,6 +56,7 @@ def test_duplicates_differ_only_in_case_spacing_task_and_parallel_order():
         Trace(TRACE.query, TRACE.calls, TRACE.context),
     ]
     assert distinct([TRACE, copy, *others]) == ([TRACE, *others], 1)
+    assert distinct([Trace("caf\xe9", ()), Trace("cafe\u0301", ())])[1] == 1
 
 
 @given(
