@@ -6,7 +6,9 @@ settings in the same run.
 """
 
 import argparse
+import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import time
@@ -19,10 +21,11 @@ from unittest import mock
 import numpy as np
 
 from agent_tool_router import Router, Selector, Tool, Trace
-from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.evaluation.baselines import bm25
 from agent_tool_router.evaluation.cases import Case, position, task_of
 from agent_tool_router.evaluation.metrics import estimate
+from agent_tool_router.matches import Ranking
 from agent_tool_router.selector import SEARCH_TOOL, rules, with_search_tool
 from agent_tool_router.tokens import estimate_tokens
 from benchmarks.record import save_result
@@ -33,6 +36,8 @@ from training.corpora.servers import well_known_tools
 Message = dict[str, Any]
 System = Callable[[list[Message]], list[str]]
 """From the messages so far to the names of the tools on offer."""
+
+TIMED_STEPS = 500
 
 
 @dataclass
@@ -55,10 +60,11 @@ class Run:
         if scored:
             self.needs[at] = needs
 
-    def steps(self) -> Iterator[tuple[int, list[Message]]]:
-        for at, message in enumerate(self.messages):
-            if message["role"] == "assistant" and read_conversation(self.messages[:at]).query:
-                yield at, self.messages[:at]
+    @functools.cached_property
+    def steps(self) -> list[tuple[int, list[Message], Conversation]]:
+        asked = (at for at, said in enumerate(self.messages) if said["role"] == "assistant")
+        steps = ((at, self.messages[:at], read_conversation(self.messages[:at])) for at in asked)
+        return [step for step in steps if step[2].query]
 
 
 @dataclass(frozen=True)
@@ -155,12 +161,26 @@ def systems(
     yield "BM25", lambda messages: lexical(Case(read_conversation(messages).query, ()), count)
     fitted = {"selector, fitted": router.fit(logs)} if logs else {}
     for name, base in {"selector": None, **fitted}.items():
-        yield name, selected(Selector(base))
-        for variant in variants:
-            settings = (setting.split("=") for setting in variant.split(","))
-            thresholds: dict[str, Any] = {key: float(value) for key, value in settings}
-            with mock.patch.multiple(rules, **thresholds):
-                yield f"{name}, {variant}", selected(Selector(base))
+        with rankings_shared() if variants else contextlib.nullcontext():
+            yield name, selected(Selector(base))
+            for variant in variants:
+                settings = (setting.split("=") for setting in variant.split(","))
+                thresholds: dict[str, Any] = {key: json.loads(value) for key, value in settings}
+                with mock.patch.multiple(rules, **thresholds):
+                    yield f"{name}, {variant}", selected(Selector(base))
+
+
+def rankings_shared() -> contextlib.AbstractContextManager[Any]:
+    """Thresholds change no ranking, so the variants of one selector rank each step once."""
+    rank, known = Router.rank, dict[str, Ranking]()
+
+    def shared(router: Router, query: str, k: int, *earlier: Any, **options: Any) -> Ranking:
+        key = repr((query, earlier, options))
+        if len(known.get(key, ())) < k:
+            known[key] = rank(router, query, 2 * k, *earlier, **options)
+        return Ranking(known[key][:k], known[key].confidence)
+
+    return mock.patch.object(Router, "rank", shared)
 
 
 def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict[str, list[float]]:
@@ -170,7 +190,7 @@ def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict
     samples: dict[str, list[tuple[float, str]]] = defaultdict(list)
     for run in runs:
         before = None
-        for at, messages in run.steps():
+        for at, messages, said in run.steps:
             offer = system(messages)
             values: dict[str, float] = {
                 "tokens saved": 1 - sum(tokens[name] for name in offer) / whole,
@@ -178,7 +198,7 @@ def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict
             }
             if needs := run.needs.get(at):
                 values["on offer"] = all(set(need) & set(offer) for need in needs)
-                called = set(read_conversation(messages).called)
+                called = set(said.called)
                 # A tool that was called before is always kept, which makes its step an easy one.
                 if any(called.isdisjoint(need) for need in needs):
                     values["on offer at its first call"] = values["on offer"]
@@ -194,31 +214,43 @@ def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict
     }
 
 
-def overhead(runs: Sequence[Run]) -> dict[str, Any]:
-    """Milliseconds a step, when each brings the MCP tools as fresh dicts.
+def overhead(runs: Sequence[Run], tools: Sequence[Tool]) -> dict[str, Any]:
+    """Milliseconds a step, when each brings the same tools as fresh dicts.
 
-    A first `route` encodes the step's texts, so that no timed call does. Each timed call comes
-    right after the dicts are parsed, so that all find the CPU's caches alike.
+    At each step `route` and `select` run back to back, and take turns at going first, so that load
+    hits both alike. An untimed `route` encodes the step's texts, and each timed call comes right
+    after the dicts are parsed, so that both find the CPU's caches alike. A step at which `select`
+    has no need to rank is left out.
     """
-    written = json.dumps(definitions(well_known_tools()))
-    router, selector = Router.from_tools(well_known_tools()), Selector()
+    written = json.dumps(definitions(tools))
+    router, selector = Router.from_tools(tools), Selector()
     selector.select("Warm up.", json.loads(written))
     times: dict[str, list[float]] = defaultdict(list)
-    for _, messages in (step for run in runs for step in run.steps()):
-        said = read_conversation(messages)
-        request = said.query, selector.max_tools, said.history
-        router.route(*request, context=said.context)
-        for name in ("route", "rank", "select"):
-            sent = json.loads(written)
-            start = time.perf_counter()
-            if name == "select":
-                selector.select(messages, sent)
-            else:
-                getattr(router, name)(*request, context=said.context)
-            times[name].append(1000 * (time.perf_counter() - start))
+    rank, ranked = Router.rank, []
+
+    def counted(*arguments: Any, **options: Any) -> Ranking:
+        ranked.append(True)
+        return rank(*arguments, **options)
+
+    steps = itertools.islice((step for run in runs for step in run.steps), TIMED_STEPS)
+    with mock.patch.object(Router, "rank", counted):
+        for number, (_, messages, said) in enumerate(steps):
+            request, context = (said.query, selector.max_tools, said.history), said.context
+            router.route(*request, context=context)
+            ranked.clear()
+            took = {}
+            for name in ("route", "select") if number % 2 else ("select", "route"):
+                sent = json.loads(written)
+                start = time.perf_counter()
+                if name == "select":
+                    selector.select(messages, sent)
+                else:
+                    router.route(*request, context=context)
+                took[name] = 1000 * (time.perf_counter() - start)
+            for name in took if ranked else ():
+                times[name].append(took[name])
     extra = np.subtract(times["select"], times["route"])
     return {
-        "tools": len(router.tools),
         "steps": len(extra),
         **{f"{name}, median": float(np.median(values)) for name, values in times.items()},
         "select over route, median": float(np.median(extra)),
@@ -244,8 +276,8 @@ def main() -> None:
         for name, measures in scores.items():
             means = ", ".join(f"{measure} {mean:.3f}" for measure, (mean, *_) in measures.items())
             print(f"{load.name} | {name}: {means}", flush=True)
-    milliseconds = overhead(runs)
-    print(milliseconds)
+        results[load.name]["milliseconds"] = milliseconds = overhead(runs, tools)
+        print(f"{load.name} | milliseconds: {milliseconds}", flush=True)
     if not options.dev and options.runs is None:
         thresholds = {
             name: value
@@ -254,7 +286,7 @@ def main() -> None:
         }
         save_result(
             "selection",
-            {"thresholds": thresholds, "workloads": results, "milliseconds": milliseconds},
+            {"thresholds": thresholds, "workloads": results},
         )
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
 
-from agent_tool_router.integrations._shared import search_schema
 from agent_tool_router.selector import SEARCH_TOOL
+from agent_tool_router.selector.search_tool import search_schema
 
 # The provider defines or loads these tools itself, or ends its prompt cache at them.
 _PROVIDER_EXTRAS = ("provider_tool_definition", "defer_loading", "cache_control")

@@ -5,10 +5,9 @@ from typing import Any
 
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.errors import TraceError
+from agent_tool_router.selector import SEARCH_TOOL
 from agent_tool_router.selector.catalog import Memo
 from agent_tool_router.selector.replay import clipped
-
-_RESULT_CHARS = 1_000
 
 
 class ServerHistory:
@@ -30,7 +29,7 @@ class ServerHistory:
 
 
 def _outline(items: list[Any]) -> Iterator[dict[str, Any]]:
-    """Without pictures, files, arguments and long results, which would only take up memory."""
+    """Without pictures, files, arguments and any result but a search's, which nothing reads."""
     for turn in read_conversation(items).turns:
         yield {"role": "user", "content": clipped(turn.query)}
         for group in turn.groups:
@@ -39,5 +38,6 @@ def _outline(items: list[Any]) -> Iterator[dict[str, Any]]:
                 yield {"type": "function_call", "name": call.name, "call_id": call.id}
             for call in calls:
                 if call.result is not None:
-                    output = {"output": call.result[:_RESULT_CHARS], "error": call.failed}
+                    found = call.result if call.name == SEARCH_TOOL.name else ""
+                    output = {"output": found, "error": call.failed}
                     yield {"type": "function_call_output", "call_id": call.id} | output

@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, TypeVar
 
 from agent_tool_router.errors import InputError, import_extra
-from agent_tool_router.integrations._shared import search_schema, selector_or_default
 from agent_tool_router.selector import SEARCH_TOOL, Selector
-from agent_tool_router.selector.search_tool import name_of
+from agent_tool_router.selector.search_tool import name_of, search_schema
+from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("agno", "agno")
 

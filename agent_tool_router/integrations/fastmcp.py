@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from agent_tool_router.arguments import check_count
 from agent_tool_router.errors import import_extra
-from agent_tool_router.integrations._shared import selector_or_default
 from agent_tool_router.selector import Selector
+from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("fastmcp", "fastmcp")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from agent_tool_router.arguments import check_count
 from agent_tool_router.errors import import_extra
-from agent_tool_router.integrations._shared import selector_or_default
 from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import NOTHING_FOUND, SEARCH_RESULTS
+from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("langchain.agents", "langchain")
 

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from agent_tool_router.errors import InputError, import_extra
-from agent_tool_router.integrations._shared import selector_or_default
 from agent_tool_router.selector import SEARCH_TOOL, Selector, with_search_tool
 from agent_tool_router.selector.search_tool import name_of
+from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("litellm", "litellm")
 
@@ -31,10 +31,16 @@ Result = TypeVar("Result")
 MAX_SEARCHES = 2
 """In one request. After that the model has to do with what it found."""
 
-_CHAT_CALLS = (CallTypes.acompletion, CallTypes.completion)
-_OTHER_CALLS = (CallTypes.aresponses, CallTypes.responses, CallTypes.anthropic_messages)
+# Not `completion`: with fallbacks it reaches the hook, but nothing would answer its search.
+_CALLS = (
+    CallTypes.acompletion,
+    CallTypes.aresponses,
+    CallTypes.responses,
+    CallTypes.anthropic_messages,
+)
+_TOOL_OPTIONS = ("tools", "tool_choice", "parallel_tool_calls")
 
-# A sync call does reach the hook if it has fallbacks or goes to the Responses API.
+# A sync call does reach the hook if it goes to the Responses API.
 _in_wrapper = ContextVar("in_route_tools", default=False)
 
 
@@ -84,6 +90,13 @@ class _Step:
         return [] if others else calls
 
 
+def _offering(request: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
+    if tools:
+        return request | {"tools": tools}
+    # Providers refuse an empty list, and the options for tools without any.
+    return {name: value for name, value in request.items() if name not in _TOOL_OPTIONS}
+
+
 def _continued(messages: list[Any], response: ModelResponse, answers: list[Any]) -> list[Any]:
     return [
         message if isinstance(message, Mapping) else message.model_dump(exclude_none=True)
@@ -107,18 +120,18 @@ class ToolRouterCallback(CustomLogger):
     async def async_pre_call_deployment_hook(
         self, kwargs: dict[str, Any], call_type: CallTypes | None
     ) -> dict[str, Any] | None:
-        if _in_wrapper.get() or call_type not in (*_CHAT_CALLS, *_OTHER_CALLS):
+        if _in_wrapper.get() or call_type not in _CALLS:
             return None
         request = kwargs.get("litellm_logging_obj")
         # Messages that were passed by position are only on the logging object.
         messages = kwargs.get("messages") or kwargs.get("input") or getattr(request, "messages", ())
-        step = _Step.of(kwargs, messages, call_type in _CHAT_CALLS)
+        step = _Step.of(kwargs, messages, call_type == CallTypes.acompletion)
         if step is None or self._is_routed(request, step):
             return None
         offered = await self.selector.aselect(*step.arguments)
         if request is not None:
             self._steps[request] = step, list(map(name_of, offered))
-        return kwargs | {"tools": offered}
+        return _offering(kwargs, offered)
 
     def _is_routed(self, request: Any, step: _Step) -> bool:
         """One of LiteLLM's calls may make another: for a fallback, or to reach another API."""
@@ -171,7 +184,7 @@ def route_tools(
         if step is None:
             return completion(model=model, messages=messages, **request)
         offered = chooser.select(*step.arguments)
-        response: Any = completion(model=model, messages=messages, **request | {"tools": offered})
+        response: Any = completion(model=model, messages=messages, **_offering(request, offered))
         if not (calls := step.searches(response)):
             return response
         answers = [chooser.answer(call, step.tools) for call in calls]

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_tool_router.errors import InputError, ToolError, import_extra
+from agent_tool_router.integrations.mcp_names import server_prefixes, tool_names
 from agent_tool_router.router import Router
 from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+from agent_tool_router.tools import Tool
 
 import_extra("mcp", "mcp")
 
@@ -42,13 +43,15 @@ async def list_tools(session: Any) -> list[types.Tool]:
 async def router_from_sessions(sessions: Any, *, router: Router | None = None) -> Router:
     """A router over the tools of one session, or of a mapping `{server: session}`.
 
-    With a mapping, tools are named `server__tool`, and each one's `server` and `bare_name` say
-    where to call it. With `router`, the result keeps what that one learned: pass a fitted router,
-    or the last result when a server has changed its tools.
+    With a mapping, tools are named `server__tool`, in a form that every LLM provider accepts. Each
+    one's `metadata` has `mcp_server` and `mcp_tool`: the key and the name with which to call it.
+    With `router`, the result keeps what that one learned: pass a fitted router, or the last result
+    when a server has changed its tools.
     """
     if isinstance(sessions, Mapping):
-        listings = await asyncio.gather(*(_named_tools(*entry) for entry in sessions.items()))
-        tools = [tool for listing in listings for tool in listing]
+        prefixes = server_prefixes(list(map(_checked_server, sessions)))
+        named = (_named_tools(server, prefixes[server], sessions[server]) for server in sessions)
+        tools = [tool for listing in await asyncio.gather(*named) for tool in listing]
     else:
         tools = [read_tool(tool) for tool in await list_tools(sessions)]
     if router is None:
@@ -57,15 +60,23 @@ async def router_from_sessions(sessions: Any, *, router: Router | None = None) -
     return await asyncio.to_thread(router.with_tools, tools, gone)
 
 
-async def _named_tools(server: str, session: Any) -> list[Tool]:
+def _checked_server(server: Any) -> str:
     if not isinstance(server, str) or not server.strip():
         raise InputError(f"a server's name must be text that is not blank, got {server!r:.40}")
-    # Prefixed even if the name starts with the prefix, so that `bare_name` is the server's own.
+    return server
+
+
+async def _named_tools(server: str, prefix: str, session: Any) -> list[Tool]:
+    tools = [read_tool(tool) for tool in await list_tools(session)]
+    names = tool_names(prefix, [tool.name for tool in tools])
     return [
         dataclasses.replace(
-            read_tool(tool), name=server + SERVER_SEPARATOR + tool.name, server=server
+            tool,
+            name=names[tool.name],
+            server=prefix,
+            metadata={**tool.metadata, "mcp_server": server, "mcp_tool": tool.name},
         )
-        for tool in await list_tools(session)
+        for tool in tools
     ]
 
 

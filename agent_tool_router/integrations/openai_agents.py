@@ -11,9 +11,9 @@ from typing import Any
 from agent_tool_router.arguments import check_list
 from agent_tool_router.errors import InputError, import_extra
 from agent_tool_router.integrations._server_history import ServerHistory
-from agent_tool_router.integrations._shared import search_schema, selector_or_default
 from agent_tool_router.selector import SEARCH_TOOL, Selector
-from agent_tool_router.selector.search_tool import query_of
+from agent_tool_router.selector.search_tool import query_of, search_schema
+from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("agents", "openai-agents")
 
@@ -30,6 +30,7 @@ from agents import (
     ToolsToFinalOutputResult,
 )
 from agents.items import TResponseStreamEvent
+from agents.models.fake_id import normalize_response_id
 from agents.tool_context import ToolContext
 
 
@@ -214,5 +215,6 @@ class _RoutedModel(Model):
     def _remember(
         self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]
     ) -> None:
-        if name := options.get("conversation_id") or response_id:
+        # Chat Completions streams all have one made-up id, under which conversations would mix.
+        if name := options.get("conversation_id") or normalize_response_id(response_id):
             self._routing.history.remember(name, [*items, *output])

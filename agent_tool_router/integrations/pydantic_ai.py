@@ -9,9 +9,9 @@ from typing import Any
 
 from agent_tool_router.arguments import check_count
 from agent_tool_router.errors import import_extra
-from agent_tool_router.integrations._shared import search_schema, selector_or_default
 from agent_tool_router.selector import SEARCH_TOOL, Selector
-from agent_tool_router.selector.search_tool import SEARCH_RESULTS
+from agent_tool_router.selector.search_tool import SEARCH_RESULTS, search_schema
+from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("pydantic_ai", "pydantic-ai")
 

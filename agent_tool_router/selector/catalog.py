@@ -4,6 +4,7 @@ import dataclasses
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from agent_tool_router.matches import Ranking
@@ -51,7 +52,8 @@ class Catalog:
         self.deferred = [place for place in read if flag(entries[place], "defer_loading")]
         self.cache_mark = [place for place in read if flag(entries[place], "cache_control")][-1:]
         """The last tool with `cache_control`. Without it, the provider would cache no tool."""
-        pinned = {*self.places(always), *self.deferred, *self.cache_mark}
+        named = (self._exact.get(name) or self._bare.get(name, ()) for name in always)
+        pinned = set(chain(*named, self.deferred, self.cache_mark))
         self.pinned = tuple(p for p in read if p in pinned or p not in self.tools)
         """What is offered at every step."""
         self.tokens = {p: estimate_tokens(t) for p, t in self.tools.items() if p not in pinned}

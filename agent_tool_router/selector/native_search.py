@@ -5,14 +5,13 @@ the same all through a conversation. The model searches for any other.
 """
 
 import asyncio
-import copy
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agent_tool_router.arguments import check_list
-from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError, TraceError
 from agent_tool_router.selector.entries import read_entry
@@ -22,10 +21,12 @@ from agent_tool_router.selector.search_tool import (
     SearchCall,
     name_of,
     search_definition,
+    search_schema,
 )
-from agent_tool_router.selector.selector import FAILED_OPEN, Selector
+from agent_tool_router.selector.selector import FAILED_OPEN, Selector, selector_or_default
 
 Definition = Mapping[str, Any]
+_SEARCHES = (SEARCH_TOOL.name, "tool_search")
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +38,7 @@ class _NativeSearch(ABC):
         for place, tool in enumerate(self._tools):
             if not isinstance(tool, Mapping):
                 raise InputError(f"tools[{place}] must be a dict, got {type(tool).__name__}")
-        self._selector = selector or Selector()
+        self._selector = selector_or_default(selector)
 
     def tools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
         """The request's `tools`."""
@@ -47,7 +48,7 @@ class _NativeSearch(ABC):
             _log.warning(FAILED_OPEN, error)
             return list(self._tools)
         first = next((turn.query for turn in conversation.turns if turn.query), "")
-        loaded = self._selector.select(first, self._tools, tool_choice)
+        loaded = self._selector.select(first, self._tools, [tool_choice, *_unsought(conversation)])
         if len(loaded) == len(self._tools) and not any(t.get("defer_loading") for t in loaded):
             return loaded
         return self._declared(loaded)
@@ -73,6 +74,14 @@ class _NativeSearch(ABC):
 
     @abstractmethod
     def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]: ...
+
+
+def _unsought(conversation: Conversation) -> list[str]:
+    """The tools that were called though no search in the messages has loaded them."""
+    results = (call.raw_result for call in conversation.calls if call.name in _SEARCHES)
+    parts = (fields(part) for result in results if isinstance(result, list) for part in result)
+    found = [part("tool_name") or part("name") for part in parts]
+    return [name for name in conversation.called if name not in found]
 
 
 class AnthropicToolSearch(_NativeSearch):
@@ -111,7 +120,7 @@ class OpenAIToolSearch(_NativeSearch):
             "type": "tool_search",
             "execution": "client",
             "description": SEARCH_TOOL.description,
-            "parameters": copy.deepcopy(SEARCH_TOOL.parameters),
+            "parameters": search_schema(),
         }
         return [*(tool for tool in loaded if fields(tool)("type") != "tool_search"), search]
 

@@ -69,12 +69,22 @@ class Replay:
         assert isinstance(offer, Offer)
         return offer
 
-    def offer_of(self, chosen: list[int]) -> Offer:
-        """The offer at the last step, given what a strategy chose for the turn."""
-        kept = self._kept_before(self.turn).kept
-        picks = self.limits.pack((p for p in chosen if p not in kept), self.catalog.tokens)
-        first = (place for place in chosen if place in kept or place in picks)
-        return Offer().keeping([*first, *self._kept_before(len(self.steps)).order])
+    def opening_of(self, chosen: list[int]) -> list[int]:
+        """The last turn's first list, given a strategy's choice: the one before, if it will do."""
+        kept = self._kept_before(self.turn)
+        turns = (step for step in reversed(self.steps[: self.turn]) if step.new_turn)
+        earlier = self.catalog.choices.get(step.digest) if (step := next(turns, None)) else None
+        before = Offer().keeping(earlier if isinstance(earlier, list) else ()).keeping(kept.order)
+        picks = self.limits.pack((p for p in chosen if p not in kept.order), self.catalog.tokens)
+        wanted = dict.fromkeys([*(p for p in chosen if p in picks or p in kept.order), *kept.order])
+        if not isinstance(earlier, list):
+            return list(wanted)
+        entering = [place for place in wanted if place not in before.order]
+        return [*entering, *(place for place in before.order if place in wanted or not entering)]
+
+    def offer_of(self, opening: list[int]) -> Offer:
+        """The offer at the last step, given the list with which its turn began."""
+        return Offer().keeping([*opening, *self._kept_before(len(self.steps)).order])
 
     def rank(self, step: Step, count: int) -> tuple[list[int], Ranking]:
         query, context, history = self.request(step)

@@ -36,9 +36,14 @@ def is_search_tool(tool: Tool) -> bool:
     return tool.name == SEARCH_TOOL.name and tool.description.startswith(SEARCH_TOOL.description)
 
 
+def search_schema() -> dict[str, Any]:
+    """A copy, since frameworks edit schemas in place."""
+    return copy.deepcopy(dict(SEARCH_TOOL.parameters))
+
+
 def search_definition(dialect: str) -> dict[str, Any]:
     named = {"name": SEARCH_TOOL.name, "description": SEARCH_TOOL.description}
-    schema = copy.deepcopy(SEARCH_TOOL.parameters)
+    schema = search_schema()
     if dialect == "chat":
         return {"type": "function", "function": named | {"parameters": schema}}
     if dialect == "responses":

@@ -20,14 +20,14 @@ class Selection:
     def __init__(self, messages: Any, catalog: Catalog, limits: Limits, tool_choice: Any) -> None:
         self._catalog, self._limits, self._tool_choice = catalog, limits, tool_choice
         self._replay = Replay(read_conversation(messages), catalog, limits)
-        self._all_fit = limits.hold(len(catalog.tokens), catalog.total_tokens)
-        self._passes_whole = self._all_fit or not self._replay.messages
+        all_fit = limits.hold(len(catalog.tokens), catalog.total_tokens)
+        self._unranked = all_fit or not self._replay.messages
         self._chosen: list[int] | bool | None = None
-        """What the strategy chose for this turn; False if it left that to the ranking."""
+        """The list that the strategy's answer gave for this turn; False if it had none."""
 
     def shortlist(self) -> Shortlist | None:
         """What to ask the strategy, unless it has answered for this turn or is not needed."""
-        if self._passes_whole:
+        if self._unranked:
             return None
         replay, tools = self._replay, self._catalog.tools
         turn = replay.steps[replay.turn]
@@ -49,28 +49,32 @@ class Selection:
         places = self._catalog.places(names or ())
         if names and not places:
             raise InputError("the strategy named none of the tools")
-        self._chosen = False if names is None else places
+        self._chosen = False if names is None else self._replay.opening_of(places)
         self._catalog.choices.put(self._replay.steps[self._replay.turn].digest, self._chosen)
 
     def places(self) -> list[int]:
         catalog, replay = self._catalog, self._replay
         forced = catalog.places(forced_names(self._tool_choice))
-        if self._passes_whole:
-            return self._whole(forced)
-        offer = replay.offer_of(self._chosen) if isinstance(self._chosen, list) else replay.offer()
-        places = list(offer.keeping(forced).order)
+        if self._unranked:
+            places = self._in_order(forced)
+        else:
+            chosen = self._chosen
+            offer = replay.offer_of(chosen) if isinstance(chosen, list) else replay.offer()
+            places = list(offer.keeping(forced).order)
+            for place in catalog.cache_mark:  # Last, so that the cache covers all the tools.
+                places.remove(place)
+                places.append(place)
         # Providers refuse an empty list beside earlier calls, or when a call is required.
         if not places and (any(s.kept for s in replay.steps) or demands_call(self._tool_choice)):
-            return [min(catalog.tokens, key=catalog.tokens.__getitem__)]
-        for place in catalog.cache_mark:  # Last, so that the cache covers all the tools.
-            places.remove(place)
-            places.append(place)
+            return sorted(catalog.tokens, key=catalog.tokens.__getitem__)[:1]
         return places
 
-    def _whole(self, forced: list[int]) -> list[int]:
-        """Every tool in its order. With none left out, the search tool has no use."""
+    def _in_order(self, forced: list[int]) -> list[int]:
+        """All that the budget allows, in the caller's order: no ranking says which to leave out."""
         catalog = self._catalog
         called = catalog.places(name for step in self._replay.steps for name in step.kept)
-        useful = not self._all_fit or catalog.deferred
-        idle = set() if useful else set(catalog.search) - {*called, *forced}
-        return sorted({*catalog.tools, *catalog.pinned} - idle)
+        budget = replace(self._limits, max_tools=len(catalog.tokens))
+        offered = {*budget.pack(catalog.tokens, catalog.tokens), *catalog.pinned, *called, *forced}
+        if offered.issuperset(catalog.tools) and not catalog.deferred:  # Nothing is left to find.
+            offered -= set(catalog.search) - {*called, *forced}
+        return sorted(offered)

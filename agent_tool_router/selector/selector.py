@@ -195,6 +195,21 @@ class Selector:
         return places if unsure else places[: max(likely, rules.FEWEST_TOOLS)], catalog
 
 
+_default_selector = functools.cache(Selector)
+
+
+def selector_or_default(selector: Selector | None) -> Selector:
+    """The default is shared, so that an agent made for each request does not index tools anew."""
+    if selector is None:
+        return _default_selector()
+    if not isinstance(selector, Selector):
+        raise InputError(
+            f"selector must be a Selector, got {type(selector).__name__}; "
+            "a router goes in as Selector(router)"
+        )
+    return selector
+
+
 def _listed(tools: Iterable[Entry] | None) -> list[Entry]:
     """The list, or the one inside an MCP listing."""
     tools = getattr(tools, "tools", tools)

@@ -17,8 +17,8 @@ async def main():
     async with Client(server) as office:
         sessions = {"office": office}
         router = await router_from_sessions(sessions)
-        tool = (await router.arank(QUESTION))[0].tool
-        result = await sessions[tool.server].call_tool(tool.bare_name, {"city": "Oslo"})
+        best = (await router.arank(QUESTION))[0].tool.metadata
+        result = await sessions[best["mcp_server"]].call_tool(best["mcp_tool"], {"city": "Oslo"})
         print(result.content[0].text)
 
 

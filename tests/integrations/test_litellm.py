@@ -5,7 +5,7 @@ import litellm
 import pytest
 from litellm.integrations.custom_logger import CustomLogger
 
-from agent_tool_router import InputError
+from agent_tool_router import InputError, Selector
 from agent_tool_router.integrations.litellm import MAX_SEARCHES, ToolRouterCallback, route_tools
 from agent_tool_router.selector import with_search_tool
 from tests.support.agent_runs import (
@@ -168,6 +168,22 @@ def test_a_fallback_is_offered_the_same_tools(model, complete):
     assert response.choices[0].message.content == ANSWER
     assert model.requests[1].body["model"] == "spare"
     assert [request.tool_names for request in model.requests[:2]] == [selected(ASK)] * 2
+
+
+def test_the_callback_shows_no_search_to_a_sync_call_with_fallbacks(model):
+    model.default = lambda sent: call(SEARCH, query=COMMIT) if SEARCH in sent.tool_names else ANSWER
+    response = litellm.completion(MODEL, ASK, tools=CHAT_TOOLS, fallbacks=["openai/spare"])
+    assert response.choices[0].message.content == ANSWER
+
+
+def test_an_empty_offer_is_sent_as_a_request_without_tools(model, wait):
+    selector = Selector(token_budget=1)
+    litellm.callbacks = [ToolRouterCallback(selector)]
+    options = {"tools": CHAT_TOOLS, "tool_choice": "auto", "parallel_tool_calls": True, "n": 2}
+    model.default = ANSWER
+    wait(litellm.acompletion(MODEL, ASK, **options))
+    route_tools(litellm.completion, selector)(MODEL, ASK, **options)
+    assert [set(options) & set(request.body) for request in model.requests] == [{"n"}] * 2
 
 
 def test_litellms_router(model, wait):

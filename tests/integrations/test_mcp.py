@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import fastmcp
 import pytest
@@ -81,19 +82,20 @@ def test_a_router_from_one_client(connect):
     assert router.route(WEATHER, k=1) == ["get_weather"]
 
 
-def test_names_from_several_servers_are_distinct_and_map_back():
-    own = [("create_issue", "Open an issue"), ("git__log", "Old history"), ("log", "History")]
+def test_names_from_several_servers_are_distinct_and_valid_and_map_back():
+    own = ["create_issue", "git__log", "log", "files.read", "files_read", "a" * 70, "a" * 71]
+    servers = ["git", "jira", "team wiki", "team.wiki", "s" * 70]
 
     async def run():
-        async with Client(paged(own, 2)) as git, Client(paged(own[:1], 2)) as jira:
-            return await router_from_sessions({"git": git, "jira": jira})
+        async with Client(paged([(name, "A tool") for name in own], 2)) as client:
+            return await router_from_sessions(dict.fromkeys(servers, client))
 
-    assert [(t.name, t.server, t.bare_name) for t in asyncio.run(run()).tools] == [
-        ("git__create_issue", "git", "create_issue"),
-        ("git__git__log", "git", "git__log"),
-        ("git__log", "git", "log"),
-        ("jira__create_issue", "jira", "create_issue"),
-    ]
+    tools = asyncio.run(run()).tools
+    where = {t.name: (t.metadata["mcp_server"], t.metadata["mcp_tool"]) for t in tools}
+    assert list(where.values()) == [(server, name) for server in servers for name in own]
+    assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in where)
+    assert where["jira__create_issue"] == ("jira", "create_issue")
+    assert where["git__git__log"] == ("git", "git__log")
 
 
 def test_a_router_is_brought_up_to_date():

@@ -14,6 +14,7 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from openai import AsyncOpenAI
 
 from agent_tool_router import InputError
@@ -97,6 +98,13 @@ def test_a_follow_up_keeps_its_tool(model, ran, held_by_server):
     earlier = first.last_response_id if held_by_server else None
     run(agent, "four", session=session, previous_response_id=earlier)
     assert_routed(model.requests[1], "book_table")
+
+
+def test_streams_without_an_id_of_their_own_do_not_mix(model, ran):
+    model.script(call("git_commit"), ANSWER, ANSWER)
+    run_streamed(agent_of(ran, model=chat_model()))
+    run(agent_of(ran), previous_response_id=FAKE_RESPONSES_ID)
+    assert "git_commit" not in model.requests[-1].tool_names
 
 
 def test_a_tool_that_was_left_out_still_runs(model, ran):

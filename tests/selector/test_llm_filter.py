@@ -86,8 +86,19 @@ def test_the_model_is_asked_once_a_turn_and_never_about_a_small_catalog(tools, c
         assert names(asyncio.run(selector.aselect(messages, tools))) == BOTH
         messages += called(name)
     messages += [assistant("Done."), user("weather in Oslo?")]
-    assert names(selector.select(messages, tools)) == ["get_weather", "find_order", "refund_order"]
+    assert names(selector.select(messages, tools)) == ["get_weather", *BOTH]
     assert len(llm_server.requests) == 2
+
+
+def test_a_new_message_changes_the_list_only_for_a_tool_that_is_not_in_it(tools):
+    answers = iter(
+        [BOTH, BOTH[::-1], BOTH[1:], ["find_order", "play_song", "refund_order"], ["run_sql"]]
+    )
+    selector, messages, lists = Selector(strategy=lambda _: next(answers)), [], []
+    for number in range(5):
+        messages.append(user(f"request {number}"))
+        lists.append(names(selector.select(messages, tools)))
+    assert lists == [BOTH, BOTH, BOTH, ["play_song", *BOTH], ["run_sql"]]
 
 
 def test_any_object_with_complete_is_a_client(tools):

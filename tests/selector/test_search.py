@@ -135,6 +135,15 @@ def test_the_native_forms_pass_a_small_catalog_and_fail_open(form, warnings):
     assert len(warnings()) == 1
     with pytest.raises(InputError, match=r"tools\[0\] must be a dict"):
         form([len])
+    with pytest.raises(InputError, match="selector must be a Selector"):
+        form(tools, "selector")
+
+
+@pytest.mark.parametrize("form", [AnthropicToolSearch, OpenAIToolSearch])
+def test_the_native_forms_load_a_tool_that_was_called_without_a_search(form):
+    search = form(catalog(anthropic_tool), Selector(max_tools=1))
+    declared = search.tools([user(WEATHER), *called("play_song")])
+    assert "play_song" in names(tool for tool in declared if not tool.get("defer_loading"))
 
 
 def test_search_returns_the_callers_objects_and_never_itself(tools):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from agent_tool_router import InputError, Router, Selector, Tool
+from agent_tool_router.selector import with_search_tool
 from agent_tool_router.tokens import estimate_tokens
 from agent_tool_router.tool_dialects import read_tool
 from tests.support.agent_messages import (
@@ -67,7 +68,15 @@ def test_a_very_long_message_is_routed_by_its_ends(tools):
 
 @pytest.mark.parametrize("messages", [[], [user([IMAGE])], called("read_file")])
 def test_with_no_request_to_go_by_all_tools_pass(messages, tools):
-    assert Selector(max_tools=3).select(messages, tools) == tools
+    assert Selector(max_tools=3).select(messages, with_search_tool(tools)) == tools
+
+
+def test_with_no_request_to_go_by_the_budget_still_holds(tools):
+    selector, tools = Selector(token_budget=cost(tools[:2])), with_search_tool(tools)
+    assert selector.select([user([IMAGE])], tools) == [*tools[:2], tools[-1]]
+    picked = selector.select(called("play_song"), tools, "git_commit")
+    assert names(picked) == [*NAMES[:2], "play_song", "git_commit", "find_tools"]
+    assert len(Selector(token_budget=1).select([], tools[:-1], "required")) == 1
 
 
 def test_it_offers_more_when_it_is_unsure(tools):
@@ -101,6 +110,12 @@ def test_the_budget_holds_with_one_huge_schema(tools, budget, fits):
 def test_always_is_kept_on_top_of_the_limits(tools):
     selector = Selector(max_tools=1, always=["play_song", chat_tool("git_commit", ""), "absent"])
     assert names(selector.select(WEATHER, tools)) == ["get_weather", "play_song", "git_commit"]
+
+
+def test_a_bare_name_in_always_keeps_that_tool_of_every_server(tools):
+    twins = [chat_tool(f"{server}__create_issue", "Open an issue") for server in ("git", "jira")]
+    picked = Selector(max_tools=1, always=["create_issue"]).select(WEATHER, tools + twins)
+    assert picked == [tools[0], *twins]
 
 
 @pytest.mark.parametrize(
