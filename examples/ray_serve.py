@@ -38,7 +38,7 @@ class RouterService:
 
 @contextlib.contextmanager
 def local_cluster(cpus: int) -> Iterator[None]:
-    """A cluster of this machine alone, which stays on loopback."""
+    """A cluster of this machine alone, on loopback but for the gRPC port of each replica."""
     # Ray reads these as it is imported.
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     # The cluster's own token. Ray would keep one in the home folder, which is swapped below.
