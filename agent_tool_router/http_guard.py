@@ -1,10 +1,11 @@
-"""What an HTTP request must pass before `serve` or the gateway sees it."""
+"""Where `serve` and the gateway may listen, and what a request must pass before they see it."""
 
 import hmac
 import ipaddress
 import json
 import os
 import re
+import socket
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any
 
@@ -18,6 +19,8 @@ App = Callable[[Message, Receive, Send], Awaitable[None]]
 TOKEN_VARIABLE = "AGENT_TOOL_ROUTER_TOKEN"
 MAX_BODY_BYTES = 4 * 2**20
 MAX_REQUEST_TOOLS = 1_000
+KEEP_ALIVE_SECONDS = 120
+"""Longer than clients keep an idle connection, or one would be closed just as it is reused."""
 
 _AUTHORITY = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 
@@ -40,6 +43,24 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        code = error.errno or 0  # Negative if the name's look-up failed.
+        cause = os.strerror(code) if code > 0 else "there is no such host"
+        raise InputError(f"cannot listen on {host} port {port}: {cause}") from None
+    # asyncio sets this only on sockets of its own making. Without it, an answer can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class HttpGuard:

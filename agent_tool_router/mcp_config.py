@@ -149,6 +149,8 @@ class _Entry:
     def server(self) -> ServerConfig:
         url_key = next((key for key in _URL_FIELDS if self.fields.get(key)), "url")
         transport = self._transport(url_key)
+        if self.fields.get("includeTools") is not None:  # Ignored, it would allow every tool.
+            raise self._error("includeTools", "is not supported: list the others in 'excludeTools'")
         hidden = self._texts("disabledTools") + self._texts("excludeTools")
         if transport != "stdio":
             kind: Literal["http", "sse"] = "sse" if transport == "sse" else "http"
@@ -200,7 +202,10 @@ class _Entry:
             except UnicodeDecodeError:
                 raise self._error("envFile", "is not UTF-8 text") from None
             from_file = {name: value for name, value in values.items() if value is not None}
-        return from_file | self._table("env")
+        env = self._table("env")
+        if not all(re.fullmatch("[^=\0]+", name) for name in env):
+            raise self._error("env", "has a name that a variable cannot have")
+        return from_file | env
 
     def _path(self, key: str) -> Path:
         return self.workspace / os.path.expanduser(self._required(key))
@@ -234,6 +239,8 @@ class _Entry:
             return json.dumps(value)
         if not isinstance(value, str):
             raise self._error(key, f"must be text, got {type(value).__name__}")
+        if "\0" in value:
+            raise self._error(key, "must not hold a NUL character")
         return _VARIABLE.sub(lambda found: self._variable(found[1], key, own or {}), value)
 
     def _variable(self, written: str, key: str, own: Mapping[str, str]) -> str:

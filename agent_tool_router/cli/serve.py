@@ -6,7 +6,13 @@ from typing import Annotated
 import typer
 
 from agent_tool_router.cli.options import EncoderOption, ModelOption, ToolsOption, load_router
-from agent_tool_router.http_guard import MAX_BODY_BYTES, MAX_REQUEST_TOOLS, token_for
+from agent_tool_router.http_guard import (
+    MAX_BODY_BYTES,
+    MAX_REQUEST_TOOLS,
+    listen,
+    token_for,
+    url_of,
+)
 
 _MIB = 2**20
 
@@ -42,7 +48,7 @@ def serve(
     token = token_for(host)
 
     from agent_tool_router.server import create_app
-    from agent_tool_router.server.listening import listen, make_server, url_of
+    from agent_tool_router.server.listening import make_server
 
     # First, so that a port in use is told before a large catalog is encoded.
     with listen(host, port) as listener:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import anyio
 from mcp import types
 
-from agent_tool_router.gateway.names import MAX_NAME_LENGTH, Patterns, server_prefixes, tool_names
+from agent_tool_router.errors import ToolError
+from agent_tool_router.gateway.patterns import Patterns
 from agent_tool_router.gateway.upstream import Upstream
+from agent_tool_router.integrations.mcp_names import MAX_NAME_LENGTH, server_prefixes, tool_names
 from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.router import Router
 from agent_tool_router.tool_dialects import read_tool
@@ -36,7 +38,10 @@ class Entry:
 
     def for_router(self) -> Tool:
         changes = {"name": self.name, "description": self.description, "title": None}
-        tool = read_tool(self.tool.model_copy(update=changes))
+        try:
+            tool = read_tool(self.tool.model_copy(update=changes))
+        except ToolError:  # One schema past the router's limits must not fail every search.
+            tool = Tool(self.name, self.description)
         return dataclasses.replace(tool, server=self.name.partition(SERVER_SEPARATOR)[0])
 
 

@@ -115,7 +115,8 @@ class Gateway:
         """The best tools, and whether any of them is likely to fit."""
         await self._start_up(self._upstreams)
         router, entries = await self.catalog.indexed()
-        ranking = await router.arank(query, limit + _TWIN_DEPTH, list(conversation.history))
+        history = list(conversation.history)
+        ranking = await router.arank(query, limit + _TWIN_DEPTH, history, signals=False)
         recorded = await anyio.to_thread.run_sync(self._outcomes.healths)
         servers = {match.name: entries[match.name].upstream for match in ranking}
         health = {n: 0.0 if s.problem else recorded.get(s.name, 1.0) for n, s in servers.items()}
@@ -218,5 +219,5 @@ def _is_us(server: ServerConfig, config: File | Mapping[str, Any]) -> bool:
     if isinstance(config, Mapping) or not isinstance(server, StdioServer):
         return False
     paths = (os.path.expanduser(each.removeprefix("--config=")) for each in server.args)
-    real = {os.path.realpath(os.path.join(server.cwd or "", p)) for p in paths if "\0" not in p}
+    real = {os.path.realpath(os.path.join(server.cwd or "", p)) for p in paths}
     return "gateway" in server.args and os.path.realpath(os.path.expanduser(config)) in real

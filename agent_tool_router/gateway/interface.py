@@ -1,11 +1,11 @@
 """The three tools that the gateway lists, and the checks of their arguments."""
 
 import contextlib
-import json
 from collections.abc import Iterable
 from typing import Any
 
 from mcp import types
+from pydantic_core import from_json
 
 from agent_tool_router.arguments import check_count, check_text
 from agent_tool_router.errors import InputError
@@ -88,8 +88,9 @@ def read_call(given: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if stray := sorted(given.keys() - {"name", "arguments"}):
         raise InputError(f"put {', '.join(stray):.200} inside 'arguments'. No call was sent.")
     if isinstance(arguments, str):  # Models often write a nested object as JSON text.
-        with contextlib.suppress(ValueError, RecursionError):
-            arguments = json.loads(arguments)
+        # Not `json`, which also reads what cannot be sent on: NaN, or half of a surrogate pair.
+        with contextlib.suppress(ValueError):
+            arguments = from_json(arguments, allow_inf_nan=False)
     if not isinstance(arguments, dict | None):
         raise InputError(f"arguments must be a JSON object, got {type(arguments).__name__}")
     return name, arguments or {}

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import socket
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,15 +10,19 @@ import uvicorn
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
-from agent_tool_router.errors import InputError
 from agent_tool_router.gateway.gateway import Gateway
 from agent_tool_router.gateway.server import SESSION_HEADER, GatewayServer
-from agent_tool_router.http_guard import MAX_BODY_BYTES, HttpGuard, token_for
+from agent_tool_router.http_guard import (
+    KEEP_ALIVE_SECONDS,
+    MAX_BODY_BYTES,
+    HttpGuard,
+    listen,
+    token_for,
+    url_of,
+)
 
 PATH = "/mcp"
 _SHUTDOWN_SECONDS = 3
-# Longer than clients keep an idle connection, or one would be closed just as it is reused.
-_KEEP_ALIVE_SECONDS = 120
 
 
 def serve_stdio(gateway: Gateway) -> None:
@@ -67,18 +70,11 @@ def serve_http(
         log_config=None,
         access_log=False,
         ws="none",
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=config.backlog)
-    except OSError as error:
-        raise InputError(f"cannot listen on {shown}:{port}: {error.strerror}") from None
-    with listener:
-        # asyncio sets this only on sockets of its own making; without it a reply waits 40 ms.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        on_listening(f"http://{shown}:{listener.getsockname()[1]}{PATH}")
+    with listen(host, port) as listener:
+        on_listening(url_of(listener) + PATH)
         uvicorn.Server(config).run([listener])
 
 

@@ -11,7 +11,8 @@ _SHORTEST_SECRET = 8
 _SECRET_ARGUMENT = re.compile(
     r"(?i)(?:key|token|secret|password)[= ](\S+)|bearer (\S+)|://[^\s:/@]*:(\S+)@"
 )
-_KEY_IN_PATH = re.compile(r"[\w-]{20,}")
+_LONG_WORD = re.compile(r"[\w-]{20,}")
+_DIGIT = re.compile(r"\d")
 
 
 class Redactor:
@@ -29,11 +30,13 @@ class Redactor:
 def _possible_secrets(server: ServerConfig) -> Iterator[str]:
     if isinstance(server, StdioServer):
         values, line = list(server.env.values()), " ".join(server.args)
+        # A key can follow any option, or none. A package's name is as long, but has no digit.
+        yield from filter(_DIGIT.search, _LONG_WORD.findall(line))
     else:
         url = urlsplit(server.url)
         values, line = list(server.headers.values()), server.url
         yield from (value for _, value in parse_qsl(url.query))
-        yield from _KEY_IN_PATH.findall(url.path)
+        yield from _LONG_WORD.findall(url.path)
     yield from values
     yield from (value.rpartition(" ")[2] for value in values)
     yield from ("".join(groups) for groups in _SECRET_ARGUMENT.findall(" ".join([line, *values])))

@@ -148,6 +148,8 @@ async def test_a_denied_tool_is_neither_found_nor_called(client, shop, name):
         ("call_tool", {"name": "shop__fail", "text": "a"}, "put text inside 'arguments'"),
         ("call_tool", {"name": "shop__fail", "arguments": [1]}, "must be a JSON object"),
         ("call_tool", {"name": "shop__fail", "arguments": "{"}, "must be a JSON object"),
+        ("call_tool", {"name": "shop__fail", "arguments": '{"a": NaN}'}, "must be a JSON"),
+        ("call_tool", {"name": "shop__fail", "arguments": r'{"a": "\ud83d"}'}, "must be a JSON"),
         ("search_tools", {"query": " "}, "query is blank"),
         ("search_tools", {"query": "a" * 100_001}, "the limit is 100,000"),
         ("search_tools", {"query": "a", "limit": 0}, "limit must be"),

@@ -19,6 +19,7 @@ from tests.support.mcp_gateway import (
     PATIENCE,
     Child,
     call,
+    connect,
     error_of,
     found,
     listed,
@@ -121,44 +122,38 @@ async def test_use_then_train_then_a_better_ranking(tmp_path, shop, capsys):
         "time for the usual friday thing": "shop__files_compress_all",
         "give it the walrus treatment": "shop__delete_customer",
     }
-    token = {"Authorization": "Bearer key-of-the-shop"}
-    config = write_config(tmp_path, shop={"url": shop.url, "headers": token})
+    server = {"url": shop.url, "headers": {"Authorization": "Bearer key-of-the-shop"}}
     log, model = tmp_path / "log.jsonl", tmp_path / "model"
 
-    @contextlib.asynccontextmanager
-    async def connected(*options):
-        env = os.environ | {"AGENT_TOOL_ROUTER_TOKEN": "sesame"}
-        arguments = ["--config", config, "--port", "0", *options]
-        with process(*arguments, env=env, stderr=subprocess.PIPE, text=True) as gateway:
-            url = gateway.stderr.readline().removeprefix("listening: ").strip()
-            assert url.startswith("http://127.0.0.1:")
-            async with httpx2.AsyncClient(timeout=PATIENCE) as http:
-                assert (await http.post(url)).status_code == 401
-                http.headers["authorization"] = "Bearer sesame"
-                async with Client(streamable_http_client(url, http_client=http)) as client:
-                    await call(client, "shop__get_forecast")
-                    yield client
-            gateway.terminate()
-            gateway.wait(PATIENCE)
-
     async def right(client):
+        await call(client, "shop__get_forecast")
         return [await found(client, f"please {q}", limit=1) == [t] for q, t in habits.items()]
 
-    async with connected("--log", str(log)) as client:
+    async with connect({"shop": server}, log=log) as client:
+        before = await right(client)
         for _ in range(4):
             for query, tool in habits.items():
                 await search(client, query, limit=25)
                 await call(client, tool, text="private-argument")
         await search(client, "forecast with key-of-the-shop")
         await call(client, "shop__get_forecast")
-        before = await right(client)
-    assert "private-argument" not in log.read_text() and "key-of-the-shop" not in log.read_text()
-    assert len(log.read_text().splitlines()) == 17
-
     assert run(capsys, "train", "--traces", log, "--out", model)[0] == 0
-    async with connected("--model", str(model)) as client:
-        after = await right(client)
+
+    options = ["--config", write_config(tmp_path, shop=server), "--model", model, "--log", log]
+    env = os.environ | {"AGENT_TOOL_ROUTER_TOKEN": "sesame"}
+    with process(*options, "--port", "0", env=env, stderr=subprocess.PIPE, text=True) as gateway:
+        url = gateway.stderr.readline().removeprefix("listening: ").strip()
+        assert url.startswith("http://127.0.0.1:")
+        async with httpx2.AsyncClient(timeout=PATIENCE) as http:
+            assert (await http.post(url)).status_code == 401
+            http.headers["authorization"] = "Bearer sesame"
+            async with Client(streamable_http_client(url, http_client=http)) as client:
+                after = await right(client)
+                await search(client, "weather forecast")
+                await call(client, "shop__get_forecast")
     assert all(after) and sum(before) <= 2
+    assert "private-argument" not in log.read_text() and "key-of-the-shop" not in log.read_text()
+    assert len(log.read_text().splitlines()) == 18
 
 
 @pytest.mark.parametrize(
@@ -169,7 +164,7 @@ async def test_use_then_train_then_a_better_ranking(tmp_path, shop, capsys):
         (["--host", "127.0.0.1"], "need --port"),
         (["--call-timeout", "0"], "the call timeout must be"),
         (["--log", "CONFIG"], "holds something other than traces"),
-        (["--port", "TAKEN"], "cannot listen on 127.0.0.1:"),
+        (["--port", "TAKEN"], "cannot listen on 127.0.0.1 port"),
     ],
 )
 def test_a_bad_option_is_refused_before_a_server_starts(

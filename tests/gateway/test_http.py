@@ -25,9 +25,9 @@ def histories(monkeypatch):
     """The history that the router was given with each query."""
     given, rank = {}, Router.rank
 
-    def noting(self, query, k, history):
+    def noting(self, query, k, history, **options):
         given[query] = history
-        return rank(self, query, k, history)
+        return rank(self, query, k, history, **options)
 
     monkeypatch.setattr(Router, "rank", noting)
     return given

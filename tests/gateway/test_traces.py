@@ -1,6 +1,9 @@
 import json
+import math
 import stat
+from types import SimpleNamespace
 
+import anyio
 import pytest
 
 from agent_tool_router import Trace
@@ -91,17 +94,23 @@ def test_a_log_that_cannot_be_written_costs_only_a_warning(tmp_path, caplog):
 
 @pytest.mark.anyio
 async def test_an_idle_connection_is_written_out(tmp_path, shop, monkeypatch):
-    monkeypatch.setattr(gateway, "IDLE_SECONDS", 1)
+    clock = SimpleNamespace(monotonic=lambda: -math.inf)
+    monkeypatch.setattr(gateway, "time", clock)
+    monkeypatch.setattr(gateway, "IDLE_SECONDS", 0.04)
     path = tmp_path / "log.jsonl"
     async with connect({"shop": {"url": shop.url}}, log=path) as client:
         await search(client, "weather forecast")
         await call(client, "shop__get_forecast")
+        await anyio.sleep(0.03)
+        assert not path.read_text()
+        clock.monotonic = lambda: math.inf
         await until(path.read_text)
         assert json.loads(path.read_text())["calls"] == ["shop__get_forecast"]
 
 
 def test_configured_secrets_are_redacted():
     arguments = ("--api-key", "hush-0001", "db://me:hush-0002@db.test/shop", "/home/me/projects")
+    arguments += ("--pat", "hush_0007_abcdefghijklm", "mcp-server-filesystem")
     url = "https://h.test/hush-0004-abcdefghijklm/mcp?key=hush-0005"
     redact = Redactor(
         [
@@ -110,5 +119,6 @@ def test_configured_secrets_are_redacted():
         ]
     )
     secrets = "hush-0001 hush-0002 hush-0003 hush-0004-abcdefghijklm hush-0005 hush-0006"
-    assert redact(secrets).split() == ["[redacted]"] * 6
-    assert redact("debug /home/me/projects") == "debug /home/me/projects"
+    assert redact(f"{secrets} hush_0007_abcdefghijklm").split() == ["[redacted]"] * 7
+    plain = "debug /home/me/projects mcp-server-filesystem"
+    assert redact(plain) == plain

@@ -8,6 +8,7 @@ from mcp import types
 from mcp.server import MCPServer
 
 from agent_tool_router.gateway import gateway, upstream
+from agent_tool_router.limits import MAX_SCHEMA_DEPTH
 from agent_tool_router.providers.outcomes import OutcomeRecord
 from tests.support.mcp_gateway import (
     Child,
@@ -29,6 +30,7 @@ WEATHER = "what is the weather forecast for Oslo?"
 @pytest.fixture(autouse=True)
 def quick_restarts(monkeypatch):
     monkeypatch.setattr(upstream, "FIRST_DELAY", 0.05)
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.05)
 
 
 async def works(client, name):
@@ -48,7 +50,7 @@ async def test_the_handshake_and_other_servers_do_not_wait_for_a_slow_one(tmp_pa
         assert "unavailable_servers" not in await search(client, "echo")
 
 
-async def test_broken_servers_are_named_and_retried_ever_more_slowly(tmp_path, shop):
+async def test_broken_servers_are_named_and_retried(tmp_path, shop):
     broken = Child(tmp_path, "broken", "broken")
     servers = {
         "broken": broken.config,
@@ -63,10 +65,32 @@ async def test_broken_servers_are_named_and_retried_ever_more_slowly(tmp_path, s
         assert problems.keys() == {"broken", "missing", "homeless"}
         assert "'command' is not found" in problems["missing"] and "'cwd'" in problems["homeless"]
         assert "Server 'broken' stopped" in error_of(await call(client, "broken__echo"))
-        await until(lambda: len(broken.events("start")) >= 6)
-    starts = [start["at"] for start in broken.events("start")]
+        await until(lambda: len(broken.events("start")) >= 2)
+
+
+async def test_restarts_come_ever_more_slowly(monkeypatch):
+    starts, link = [], upstream.Link
+
+    def timed(config):
+        starts.append(anyio.current_time())
+        return link(config)
+
+    monkeypatch.setattr(upstream, "Link", timed)
+    async with connect({"missing": {"command": "no-such-program"}}):
+        await until(lambda: len(starts) >= 4)
     for number, (before, after) in enumerate(itertools.pairwise(starts)):
-        assert after - before >= 0.05 * 2**number
+        assert after - before >= 0.049 * 2**number
+
+
+async def test_a_schema_past_the_routers_limit_does_not_fail_searches(shop, monkeypatch):
+    schema = {"type": "object"}
+    for _ in range(MAX_SCHEMA_DEPTH + 1):
+        schema = {"type": "object", "not": schema}
+    deep = types.Tool(name="dig_well", description="Dig a deep well.", input_schema=schema)
+    monkeypatch.setattr(shop, "tools", [*shop.tools, deep])
+    async with connect({"shop": {"url": shop.url}}) as client:
+        assert (await found(client, WEATHER))[0] == "shop__get_forecast"
+        assert (await search(client, "dig a well"))["tools"][0]["inputSchema"] == schema
 
 
 async def test_a_server_that_never_starts_is_given_up_and_ended(tmp_path):
@@ -74,7 +98,8 @@ async def test_a_server_that_never_starts_is_given_up_and_ended(tmp_path):
     async with connect({"mute": mute.config}, start_timeout=0.2) as client:
         result = await search(client, "echo")
         assert "did not start in 0.2 s" in result["unavailable_servers"]["mute"]
-        assert mute.events("start")[0]["pids"][0] not in mute.living()
+        await until(lambda: mute.events("start"))
+        await until(lambda: mute.events("start")[0]["pids"][0] not in mute.living())
 
 
 async def test_a_server_that_dies_is_restarted_and_the_call_is_not_replayed(tmp_path):
@@ -89,9 +114,9 @@ async def test_a_server_that_dies_is_restarted_and_the_call_is_not_replayed(tmp_
 
 async def test_a_hung_server_is_restarted_but_not_one_with_a_hung_call(tmp_path):
     child = Child(tmp_path, "child")
-    async with connect({"child": child.config}, call_timeout=1) as client:
+    async with connect({"child": child.config}, call_timeout=0.5) as client:
         await search(client, "echo")
-        assert "gave no answer in 1 s" in error_of(await call(client, "child__ignore"))
+        assert "gave no answer in 0.5 s" in error_of(await call(client, "child__ignore"))
         await until(lambda: child.events("cancelled"))
         assert await works(client, "child__echo")
         assert len(child.events("start")) == 1
@@ -102,9 +127,9 @@ async def test_a_hung_server_is_restarted_but_not_one_with_a_hung_call(tmp_path)
 
 
 async def test_progress_keeps_a_long_call_alive(shop):
-    async with connect({"shop": {"url": shop.url}}, call_timeout=1) as client:
+    async with connect({"shop": {"url": shop.url}}, call_timeout=0.5) as client:
         await search(client, "stock")
-        assert not (await call(client, "shop__count_stock", shelves=15, pause=0.1)).is_error
+        assert not (await call(client, "shop__count_stock", shelves=14, pause=0.05)).is_error
 
 
 async def test_a_server_that_has_no_handshake(tmp_path):

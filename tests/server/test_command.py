@@ -8,8 +8,8 @@ import pytest
 
 from agent_tool_router import Router
 from agent_tool_router.cli import main
-from agent_tool_router.http_guard import TOKEN_VARIABLE
-from agent_tool_router.server.listening import listen
+from agent_tool_router.http_guard import TOKEN_VARIABLE, listen
+from agent_tool_router.server.listening import make_server
 from tests.support.core_tools import TOOLS
 from tests.support.serving import serving, started
 
@@ -64,6 +64,10 @@ def test_a_port_in_use_is_named(capsys):
         port = taken.getsockname()[1]
         error = error_of(capsys, "--port", str(port))
     assert error == f"error: cannot listen on 127.0.0.1 port {port}: Address already in use\n"
+
+
+def test_an_idle_connection_outlasts_a_load_balancers_minute():
+    assert make_server(None).config.timeout_keep_alive > 60
 
 
 def test_a_missing_extra_is_named():

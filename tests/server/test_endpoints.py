@@ -217,10 +217,8 @@ def test_a_schema_that_is_nested_too_deeply_is_refused(client, path):
     tools = '[{"name": "a", "parameters": ' + '{"a":' * 700 + "1" + "}" * 701 + "]"
     field = "query" if path == "/route" else "messages"
     response = client.post(path, content=f'{{"{field}": "a", "tools": {tools}}}', headers=JSON)
-    assert (response.status_code, response.json()["detail"]) == (
-        422,
-        "the body is nested too deeply",
-    )
+    assert response.status_code == 422
+    assert "parameters nest over 100 levels deep" in response.json()["detail"]
 
 
 KEYS = st.sampled_from(["name", "type", "role", "content", "function", "parameters", "tool_calls"])

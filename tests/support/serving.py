@@ -9,7 +9,8 @@ import threading
 
 import httpx
 
-from agent_tool_router.server.listening import listen, make_server, url_of
+from agent_tool_router.http_guard import listen, url_of
+from agent_tool_router.server.listening import make_server
 
 
 def client_of(url):

@@ -1,45 +1,11 @@
-"""Name tools `server__tool`, within what every LLM provider accepts, and match such names."""
+"""Match tools against the patterns of `pin` and `deny`."""
 
-import hashlib
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from agent_tool_router.arguments import check_texts
 from agent_tool_router.errors import InputError
 from agent_tool_router.tools import SERVER_SEPARATOR
-
-MAX_NAME_LENGTH = 64
-_MAX_PREFIX_LENGTH = 32
-_DIGEST_LENGTH = 8
-
-
-def server_prefixes(servers: Sequence[str]) -> dict[str, str]:
-    """Each server's prefix. None holds the separator, so a tool's name tells its server."""
-    cleaned = {name: re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_") for name in servers}
-    return _distinct(cleaned, _MAX_PREFIX_LENGTH)
-
-
-def tool_names(prefix: str, tools: Sequence[str]) -> dict[str, str]:
-    """The name under which each of a server's tools is offered."""
-    start = prefix + SERVER_SEPARATOR
-    cleaned = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in tools}
-    ends = _distinct(cleaned, MAX_NAME_LENGTH - len(start))
-    return {name: start + end for name, end in ends.items()}
-
-
-def _distinct(cleaned: dict[str, str], limit: int) -> dict[str, str]:
-    """Names that were valid stay. The order given is ignored, so logs hold across restarts."""
-    names: dict[str, str] = {}
-    taken = {""}
-    for original in sorted(cleaned, key=lambda name: (cleaned[name] != name, name)):
-        name = cleaned[original]
-        while name in taken or len(name) > limit:
-            digest = hashlib.sha256(ascii((original, name)).encode()).hexdigest()[:_DIGEST_LENGTH]
-            name = f"{name[: limit - _DIGEST_LENGTH - 1].rstrip('_')}_{digest}".lstrip("_")
-        names[original] = name
-        taken.add(name)
-    return names
 
 
 class Patterns:
