@@ -44,6 +44,8 @@ def _on_http(command: list[str]) -> Iterator[str]:
                 with contextlib.suppress(ConnectionError), socket.create_connection(address):
                     break
                 time.sleep(0.05)
+            else:
+                raise RuntimeError(f"{command} ended before it listened")
             yield f"http://127.0.0.1:{address[1]}/mcp"
         finally:
             process.terminate()
@@ -100,7 +102,6 @@ async def many_clients(url: str, log: Path, clients: int, steps: int) -> dict[st
         nonlocal wrong_results
         try:
             async with Client(url) as client:
-                await _timed(_search(client, NAMES[0], "first"), [])
                 await connected.wait()
                 began.append(time.perf_counter())
                 for step, name in enumerate(plans[number]):
@@ -112,7 +113,12 @@ async def many_clients(url: str, log: Path, clients: int, steps: int) -> dict[st
             await connected.abort()
             raise
 
+    async with Client(url) as first:  # Its search waits for the index, and leaves no trace.
+        await _timed(_search(first, NAMES[0], "first"), [])
     ends = await asyncio.gather(*map(work, range(clients)), return_exceptions=True)
+    errors = [end for end in ends if end is not None]
+    if not times["call"]:
+        raise BaseExceptionGroup("no client made a call", errors)
     seconds = time.perf_counter() - min(began)
     rows = [json.loads(line) for line in log.read_text("utf-8").splitlines()]
     mixed_up = 0
@@ -126,14 +132,15 @@ async def many_clients(url: str, log: Path, clients: int, steps: int) -> dict[st
         "requests": requests,
         "requests per s": requests / seconds,
         **{kind: _spread(values) for kind, values in times.items()},
-        "clients with an error": sum(end is not None for end in ends),
+        "clients with an error": len(errors),
         "wrong results": wrong_results,
         "histories checked": len(rows),
+        "histories missing": clients * steps - len(rows),
         "histories mixed up": mixed_up,
     }
 
 
-def measure(calls: int = 1000, clients: int = 50, steps: int = 20) -> dict[str, Any]:
+def measure(calls: int = 500, clients: int = 50, steps: int = 10) -> dict[str, Any]:
     results: dict[str, Any] = {"mcp": metadata.version("mcp"), "tools": len(NAMES)}
     with tempfile.TemporaryDirectory() as folder:
         config, log = Path(folder, "mcp.json"), Path(folder, "log.jsonl")

@@ -30,7 +30,9 @@ class RouterService:
     """One replica. Each loads the model for itself, and they share nothing."""
 
     def __init__(self, model: str | None, token: str | None) -> None:
-        self._app = create_app(Router.from_pretrained(model), token=token)
+        # Given as a router, the bundled model would lend its habits to a request's own tools.
+        router = None if model is None else Router.from_pretrained(model)
+        self._app = create_app(router, token=token)
 
     def __serve_build_asgi_app__(self) -> Any:
         return self._app
