@@ -22,6 +22,7 @@ _VERBS = {
 _SURELY_WRITES = ("create", "update", "delete")
 _READING_OPENER = re.compile(r"\s*(?:(?:get|list|retrieve)s?|returns)\b", re.IGNORECASE)
 _OPENING_WORDS = 4
+_VAGUE = frozenset({"current", "now", "latest", "detail", "data"})
 _FILLER = frozenset({"mcp", "server", "api", "tool", "a", "an", "the", "new"})
 
 
@@ -58,7 +59,8 @@ class Job:
     def may_be(self, other: "Job", *, alike: bool) -> bool:
         """`alike` says that their texts are very close. Any doubt says no."""
         if self._reads_beside(other) and other._reads_beside(self):
-            return alike or bool(self.subjects & other.text or other.subjects & self.text)
+            narrower, wider = sorted((self.subjects - _VAGUE, other.subjects - _VAGUE), key=len)
+            return alike or (narrower <= wider if narrower else not wider)
         if self.verb != other.verb:
             return False
         if self._is_within(other) and other._is_within(self):

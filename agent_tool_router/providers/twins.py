@@ -12,7 +12,8 @@ from agent_tool_router.tools import Tool
 
 _DEPTH = 200
 _CLOSE_SCORE = 0.8
-_RELATED_COSINE, _ALIKE_COSINE = 0.5, 0.7
+_LEAST_CHANCE = 0.25
+_RELATED_COSINE, _ALIKE_COSINE = 0.55, 0.7
 
 
 class Twins:
@@ -39,6 +40,9 @@ class Twins:
         offers = {leader.server: first}
         for match in [*(m for m in ranking if _is_copy(leader, m.tool)), *ranking]:
             offers.setdefault(match.tool.server, match)
+        # The choice is called, not just offered, so a long shot is no choice. Twins split a score.
+        if sum(match.score for match in offers.values()) < _LEAST_CHANCE:
+            return []
         equals, others = [], []
         for match in offers.values():
             tool = match.tool

@@ -80,7 +80,7 @@ def test_with_every_provider_down_the_error_says_why_and_the_next_task_looks_aga
     assert tried(executor) == ["beta"]
 
 
-@pytest.mark.parametrize("task", ["Thanks, that is all for today!", "Merge pull request 12"])
+@pytest.mark.parametrize("task", ["Thanks, that is all!", "Play some jazz", "Cancel my order"])
 def test_a_task_that_no_provider_fits_calls_nothing_and_does_not_fall_back(world, task):
     executor = Executor(LocalDecider(world.config, record=OutcomeRecord()), fallback=str)
     with pytest.raises(NoProviderError, match=r"no provider has a tool for this task$"):

@@ -53,10 +53,17 @@ def test_a_tool_that_deletes_never_stands_in_for_one_that_closes():
     assert [tool.bare_name for tool in found] == ["close_issue"]
 
 
-def may_stand_in(one, other):
+def may_stand_in(one, other, alike=True):
     one, other = (Job.of(Tool(*text.split(": "))) for text in (one, other))
-    assert one.may_be(other, alike=True) == other.may_be(one, alike=True)
-    return one.may_be(other, alike=True)
+    assert one.may_be(other, alike=alike) == other.may_be(one, alike=alike)
+    return one.may_be(other, alike=alike)
+
+
+def test_readers_whose_texts_are_not_close_must_be_named_after_one_thing():
+    assert may_stand_in("get_current_weather", "get_weather_report", alike=False)
+    assert not may_stand_in("get_weather", "get_alerts: Get weather alerts", alike=False)
+    assert not may_stand_in("get_video_comments", "get_related_videos", alike=False)
+    assert not may_stand_in("search", "search_contacts", alike=False)
 
 
 @pytest.mark.parametrize(
