@@ -9,9 +9,10 @@ from agent_tool_router.solver.asking import TEXT, Asker, ReplyError, list_of, op
 from agent_tool_router.solver.planning import Need
 from agent_tool_router.tools import Tool
 
+# Both from `python -m benchmarks.solver --dev`. A list twice as long finds under 1% more needs.
 SHORTLIST = 10
-# Far below `no_tool_fits`: asking costs a few hundred tokens, and a miss costs a tool written anew.
-LEAST_CONFIDENCE = 0.01
+# The highest that lost no present tool: asking is cheap, and a miss costs a tool written anew.
+LEAST_CONFIDENCE = 0.1
 _MAX_DESCRIPTION_CHARS = 300
 _SCHEMA = record(tools=list_of(TEXT))
 _INSTRUCTIONS = """\
