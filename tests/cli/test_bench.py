@@ -105,7 +105,7 @@ def test_a_bad_row_stops_it_unless_skipped(tmp_path):
     command = ["bench", "--tools", TOOLS, "--cases", write_rows(tmp_path / "cases.jsonl", rows)]
     assert "cases.jsonl:2: 'gold' must be a list" in run(*command).error()
     outcome = run(*command, "--skip-bad-rows", "--json")
-    assert outcome.err.startswith("skipped: ")
+    assert outcome.err.startswith("Reading...\nskipped: ")
     assert "the figures leave out 1 bad row" in outcome.json["warnings"]
 
 
