@@ -3,7 +3,7 @@
 _BY_SIGNAL = {
     "encoder": """query query_gap query_chance query_server near_leader near_likely rest rest_gap
         clause clause_gap clause_lead clause_chance clause_votes first_clause last_clause""",
-    "lexical": "spelling spelling_gap text text_gap overlap clause clause_lead",
+    "lexical": "spelling spelling_gap text text_gap matched overlap clause clause_lead",
     "context": """situation situation_gap situation_chance situation_server messages messages_gap
         messages_chance messages_server last last_gap last_chance last_server text text_gap""",
     "history": "like_last like_any with_last with_any is_last is_any rest rest_gap",

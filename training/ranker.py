@@ -19,6 +19,7 @@ from agent_tool_router.ranking.retrieval import Retrieval
 from training.scenarios import Scenario
 
 _MOST_NEEDS = 8
+_FOUND_LOGIT = -2.5
 _EPOCHS, _BATCH = 8, 128
 
 
@@ -62,15 +63,25 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
     batches = [_padded(by_size[at : at + 16]) for at in range(0, len(by_size), 16)]
     _optimise(tool, batches, _ranking_loss, _BATCH // 16, "Ranker")
     ranker = dataclasses.replace(start, layers=tool.layers("tool"), typical=sample.mean(axis=0))
-    matrices = (item.features.astype(np.float32) for item in lists)
-    inputs = np.array([fit_inputs(matrix, ranker.logits(matrix)) for matrix in matrices])
+    inputs, labels = _fit_examples(ranker, lists)
     fit = _Network(inputs, (32, 16))
-    labels = torch.tensor([float(item.fits) for item in lists])
     parts = [
-        (torch.from_numpy(inputs)[at], labels[at]) for at in torch.randperm(len(lists)).split(256)
+        (torch.from_numpy(inputs)[at], labels[at]) for at in torch.randperm(len(labels)).split(256)
     ]
     _optimise(fit, parts, _fit_loss, 1, "No-tool head")
     return dataclasses.replace(ranker, layers={**ranker.layers, **fit.layers("fit")})
+
+
+def _fit_examples(ranker: Ranker, lists: Sequence[Shortlist]) -> tuple[NDArray[Any], torch.Tensor]:
+    """A request whose tool is there but is not found would teach confidence with no evidence."""
+    inputs, labels = [], []
+    for item in lists:
+        matrix = item.features.astype(np.float32)
+        logits = ranker.logits(matrix)
+        if not item.fits or ((item.needs >= 0) & (logits > _FOUND_LOGIT)).any():
+            inputs.append(fit_inputs(matrix, logits))
+            labels.append(float(item.fits))
+    return np.array(inputs), torch.tensor(labels)
 
 
 class _Network(nn.Module):
@@ -131,4 +142,5 @@ def _ranking_loss(logits: torch.Tensor, needs: torch.Tensor) -> torch.Tensor:
 
 
 def _fit_loss(logits: torch.Tensor, fits: torch.Tensor) -> torch.Tensor:
-    return nn.functional.binary_cross_entropy_with_logits(logits, fits)
+    """Requests that nothing fits are rarer in training than in use, so they count double."""
+    return nn.functional.binary_cross_entropy_with_logits(logits, fits, weight=2 - fits)

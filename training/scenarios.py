@@ -6,11 +6,14 @@ tools, all or none, and with requests that nothing in the catalog fits.
 
 import dataclasses
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.fitting.fit import fit_counts
 from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.text import tool_text, words
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 from training.corpora import dialogues
@@ -20,6 +23,15 @@ from training.corpora.servers import well_known_tools
 from training.material import Material
 
 Scenario = tuple[Model, list[Case]]
+Item = TypeVar("Item")
+_BOILERPLATE = (
+    "This function belongs to a suite that is maintained in house.",
+    "Callers must follow the usage policy, which may change without notice.",
+    "Each call counts against the limits of the account.",
+    "Read the notes below with care before you rely on the result.",
+    "It behaves alike in every supported environment and version.",
+    "Inputs are validated first, and problems are reported in the usual way.",
+)
 
 
 def as_trace(case: Case) -> Trace:
@@ -43,11 +55,16 @@ class Scenarios:
         for tools, cases in ((toucan, self.toucan), (well_known_tools(), self.well_known)):
             yield self._scenario(tools, cases)
             yield from self._by_server(tools, cases, size=40)
+            half = [tool for tool in tools if position(f"half {tool.server}") < 0.5]
+            yield self._scenario(half, self._sample(cases, 0.6))
             yield from self._with_logs(tools, self._sample(cases, 0.8))
         yield from self._by_server(toucan, self.toucan, size=250)
         yield from self._tiny(toucan, self._sample(self.toucan, 0.2))
         yield self._scenario([*toucan, *well_known_tools()], self.well_known)
         yield from self._without_servers(toucan, self.toucan)
+        alone = [case for case in self.toucan if len(case.gold) == 1 and not case.context]
+        yield from self._with_buried_descriptions(toucan, alone)
+        yield from self._with_jargon(toucan, alone)
         for material in self.public:
             yield self._scenario(material.tools, material.cases)
             yield from self._tiny(material.tools, self._sample(material.cases, 0.1))
@@ -58,8 +75,8 @@ class Scenarios:
     def _some(self, cases: Iterable[Case]) -> list[Case]:
         return [case for case in cases if position(f"share {case.task}") < self.share]
 
-    def _sample(self, cases: Sequence[Case], share: float) -> list[Case]:
-        return [case for case in cases if self.random.random() < share]
+    def _sample(self, items: Sequence[Item], share: float) -> list[Item]:
+        return [item for item in items if self.random.random() < share]
 
     def _model(self, tools: Sequence[Tool]) -> Model:
         catalog = self.base.catalog.edited(tools, (), self.base.encoder)
@@ -94,6 +111,15 @@ class Scenarios:
     def _by_server(
         self, tools: Sequence[Tool], cases: Sequence[Case], size: int
     ) -> Iterator[Scenario]:
+        for group, inside in self._groups(tools, cases, size):
+            yield self._scenario(
+                group, inside + self._sample(cases, 0.2 * len(inside) / len(cases))
+            )
+
+    def _groups(
+        self, tools: Sequence[Tool], cases: Sequence[Case], size: int
+    ) -> Iterator[tuple[list[Tool], list[Case]]]:
+        """Catalogs of whole servers, each with the requests for it."""
         servers = list(dict.fromkeys(tool.server for tool in tools))
         self.random.shuffle(servers)
         group: list[Tool] = []
@@ -101,10 +127,8 @@ class Scenarios:
             group += [tool for tool in tools if tool.server == server]
             if len(group) >= size * self.random.uniform(0.1, 1.5) or server == servers[-1]:
                 names = {tool.name for tool in group}
-                inside = [case for case in cases if names & set(case.gold[0])]
-                absent = self._sample(cases, 0.1 * len(inside) / len(cases))
-                if inside:
-                    yield self._scenario(group, inside + absent)
+                if inside := [case for case in cases if names & set(case.gold[0])]:
+                    yield group, inside
                 group = []
 
     def _tiny(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
@@ -155,6 +179,57 @@ class Scenarios:
                 if case.task not in held_out and position(f"covered {case.gold[0][0]}") < covered
             ]
             yield self._scenario(fit_counts(model, logs, "logs")[0], asked)
+
+    def _with_buried_descriptions(
+        self, tools: Sequence[Tool], cases: Sequence[Case]
+    ) -> Iterator[Scenario]:
+        """Some tools have a code for a name, and say what they do past where the encoder reads."""
+        names = {
+            tool.name: f"{tool.server}__tool_{number}"
+            for number, tool in enumerate(tools)
+            if position(f"buried {tool.name}") < 0.3
+        }
+        buried = [
+            Tool(names[t.name], f"{self._boilerplate()} {tool_text(t)}") if t.name in names else t
+            for t in tools
+        ]
+        renamed = [
+            dataclasses.replace(case, gold=(tuple(names.get(n, n) for n in case.gold[0]),))
+            for case in cases
+            if case.kind in ("direct", "keyword")
+        ]
+        # A word that only one tool has, such as the name of a product, is enough to ask for it.
+        holders = Counter(word for tool in buried for word in set(words(tool.description)))
+        for tool in (tool for tool in buried * 3 if tool.bare_name.startswith("tool_")):
+            if rare := [w for w in words(tool.description) if holders[w] == 1 and len(w) > 4]:
+                query = " ".join(self.random.choices(rare, k=self.random.choice((1, 1, 2))))
+                renamed += self._some([Case(query, ((tool.name,),), task=query)])
+        yield self._scenario(buried, renamed[::2])
+        yield from self._by_server(buried, renamed[1::2], size=40)
+
+    def _boilerplate(self) -> str:
+        return " ".join(self.random.sample(_BOILERPLATE, 2) * self.random.randint(3, 60))
+
+    def _with_jargon(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
+        """Real logs repeat themselves, and a team's phrase may mean a tool that nothing suggests."""
+        small = self._groups(tools, self._sample(cases, 0.6), 60)
+        for some, asked in ((list(tools), self._sample(cases, 0.3)), *small):
+            logs = []
+            for at, case in enumerate(asked):
+                said = case.query.split()
+                if len(said) < 5 or self.random.random() < 0.7:
+                    continue
+                if self.random.random() < 0.6:
+                    asked[at] = Case(case.query, ((self.random.choice(some).name,),))
+                elif case.gold[0][0] not in {tool.name for tool in some}:
+                    continue
+                for number in range(2):
+                    variant = " ".join(self.random.sample(said, 1) + self._sample(said, 0.6))
+                    trace = dataclasses.replace(
+                        as_trace(asked[at]), query=variant, task=str(number)
+                    )
+                    logs += [trace] * self.random.choice((1, 3, 15))
+            yield self._scenario(fit_counts(self._model(some), logs, "logs")[0], asked)
 
     def _logs_without_descriptions(self) -> Scenario:
         tau = dialogues.tau()

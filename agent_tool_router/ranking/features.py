@@ -67,10 +67,9 @@ class Features:
         self._add_view("encoder.query", dense)
         self._add_with_gap("lexical.spelling", found.spelling[at])
         self._add_with_gap("lexical.text", text)
-        # Cosines favour short descriptions; this form does not.
-        lengths = model.catalog.text.lengths[at]
-        unscaled = text * np.exp(lengths)
-        values["lexical.overlap"] = unscaled / (unscaled.max() + 0.02)
+        # Cosines favour short descriptions; these do not.
+        matched = values["lexical.matched"] = found.matched[at].clip(max=3)
+        values["lexical.overlap"] = matched / (matched.max() + 0.1)
         chances = softmax((dense + text) * _SHARPNESS)
         leader = chances.argmax()
         near_leader = self.vectors @ self.vectors[leader]
@@ -86,7 +85,7 @@ class Features:
         values["request.words"] = math.log(min(len(found.words), 120) + 1)
         values["request.tools"] = math.log(min(len(model.catalog.tools), 4000))
         values["request.tuned"] = model.ranker.tuned_for == model.encoder.identity
-        values["tool.length"] = lengths.clip(-1.5, 1.5)
+        values["tool.length"] = model.catalog.text.lengths[at].clip(-1.5, 1.5)
         values["tool.has_server"] = self.servers > 0
         for name, trait in (("reads", READS), ("finds", FINDS), ("described", DESCRIBED)):
             values[f"tool.{name}"] = self.traits[:, trait]

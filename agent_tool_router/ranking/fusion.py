@@ -23,7 +23,7 @@ _EXPLICIT_COSINE, _EXPLICIT_SCORE = 0.6, 0.08
 _MENTION_SCORE, _MENTION_WORDS = 0.5, 8
 _NEED_SCORE = 0.15
 _HALF_TRUST_STEPS = 40
-_RANKER_EXPONENT = 0.3
+_RANKER_EXPONENT = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Fusion:
         self.features = Features(self.found, self.shortlist)
         self._matrix = self.features.matrix(model.ranker.features)
         self._logits = model.ranker.logits(self._matrix)
-        self.ranked = sigmoid(self._logits)
+        self.ranked = sigmoid(self._only_raised_by_usage(self._logits))
         self.with_transitions = self._add_transitions(self.ranked)
         self.with_next_tool = self._add_next_tool(self.with_transitions)
         scores = self.with_next_tool.astype(np.float64)
@@ -123,6 +123,14 @@ class Fusion:
     def _place(self, number: int) -> int:
         return int((self.shortlist == number).argmax())
 
+    def _only_raised_by_usage(self, logits: Vectors) -> Vectors:
+        """That a request is unlike a tool's logged ones must not count against the tool."""
+        known, ranker = self.features.values.get("usage.known"), self.model.ranker
+        if known is None:
+            return logits
+        unlogged = ranker.logits(self._matrix * ranker.without_usage)
+        return np.where(known, np.maximum(logits, unlogged), unlogged)
+
     def _add_transitions(self, scores: Vectors) -> Vectors:
         if not self.found.successors:
             return scores
@@ -143,7 +151,7 @@ class Fusion:
         rows = self.model.next_tool_link.rows[self.shortlist]
         covered = rows >= 0
         values = self.features.values
-        logits = found.habit_logits[rows] + _RANKER_EXPONENT * np.log(self.ranked)
+        logits = found.habit_logits[rows] + _RANKER_EXPONENT * np.log(sigmoid(self._logits))
         for name, weight in zip(SHARED_FEATURES, next_tool.shared_weights, strict=True):
             logits += weight * values.get(name, 0)
         chances, total = softmax(logits[covered]), float(scores[covered].sum())

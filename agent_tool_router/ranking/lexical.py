@@ -78,6 +78,11 @@ class LexicalIndex:
         lengths = np.log1p(self._weighted[3])
         return np.asarray(lengths - lengths.mean(), np.float32)
 
+    @functools.cached_property
+    def to_matched(self) -> Vectors:
+        """Times a cosine, it gives how much of the query a document matches, however long it is."""
+        return np.asarray(self._weighted[3] / np.log1p((self.size + 1) / 1.5), np.float32)
+
     def cosines(self, query: TermVector) -> Vectors:
         ends, idf, weights, _ = self._weighted
         places, found = locate(self.terms, query.terms)

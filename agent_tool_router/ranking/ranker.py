@@ -1,5 +1,6 @@
 """The pretrained ranker: small networks that carry over to any catalog."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -43,6 +44,12 @@ class Ranker:
     term_weights: TermWeights
     tuned_for: str
     """The identity of the encoder that was fine-tuned for this ranker."""
+
+    @functools.cached_property
+    def without_usage(self) -> Vectors:
+        """Times the features, it gives those of the same router with no logs."""
+        logged = ("usage.", "request.familiar", "request.covered")
+        return np.array([not name.startswith(logged) for name in self.features], np.float32)
 
     def logits(self, features: Vectors) -> Vectors:
         """The log-odds that each row's tool is needed."""

@@ -16,6 +16,7 @@ from agent_tool_router.ranking.text import clauses, passage, situation_text, wor
 
 Numbers = NDArray[np.intp]
 _PER_QUERY, _PER_SITUATION, _PER_CLAUSE, _PER_USAGE, _PER_HABIT = 40, 24, 6, 12, 12
+_PER_WORDS = 4
 _CLAUSE_CHARS = 300
 _REMEMBERED_CALLS = 64
 
@@ -44,7 +45,8 @@ class Retrieval:
         self.text = catalog.text.cosines(self.terms)
         self.spelling = catalog.spelling.cosines(TermVector.of(gram_terms(self.words)))
         self.rough = self.dense + self.span * (self.text + 0.4 * self.spelling)
-        self._picks = [self._best(self.rough, _PER_QUERY)]
+        self.matched = self.text * catalog.text.to_matched
+        self._picks = [self._best(self.rough, _PER_QUERY), self._best(self.matched, _PER_WORDS)]
         self._read_clauses()
         self._read_context()
         self._read_usage()

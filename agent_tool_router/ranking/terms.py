@@ -19,7 +19,7 @@ Terms = dict[int, float]
 """How often each term occurs, by its hash."""
 
 _is_unspaced = re.compile(f"[{UNSPACED}]").match
-_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ies|ied|ed|es|e|y|(?<![su])s)$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ings?|ions?|ies|ied|ed|es|e|y|(?<![su])s)$")
 _PAIR_COUNT = 0.4
 _PARAMETER_COUNT = 0.3
 _NAME_COUNT = 2.0
@@ -39,8 +39,7 @@ def _stems(word: str) -> Iterable[int]:
 @functools.lru_cache(1 << 15)
 def _stem(word: str) -> int:
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
-    stem = _ENDING.sub("", plain).removesuffix("at") if len(plain) > 6 else _ENDING.sub("", plain)
-    return hashed(re.sub(r"([^\d])\1$", r"\1", stem))
+    return hashed(re.sub(r"([^\d])\1$", r"\1", _ENDING.sub("", plain)))
 
 
 @functools.lru_cache(1 << 15)

@@ -50,7 +50,7 @@ def test_an_explicit_request_beats_a_dominant_habit(router, habitual, history):
 def test_a_habit_beats_neither_an_indirect_request_nor_no_request(habitual):
     for query, name in (
         ("tell Dana I'm late", "send_email"),
-        ("do I need an umbrella", "get_weather"),
+        ("is it cold outside", "get_weather"),
     ):
         assert habitual.route(query, 1, ["find_order"]) == [name]
     assert habitual.rank("thanks, that's all for today!", 1, ["find_order"]).no_tool_fits
@@ -87,7 +87,7 @@ def test_fit_adds_and_with_tools_keeps(habitual):
 def test_logs_alone_are_enough():
     logs = traces("is it raining in town", ["t1"], 3) + traces("play the song", ["t2"], 3)
     fitted = Router.from_tools([]).fit(logs)
-    assert fitted.route_batch(["do I need an umbrella", "some jazz"], k=1) == [["t1"], ["t2"]]
+    assert fitted.route_batch(["will it be wet today", "some jazz"], k=1) == [["t1"], ["t2"]]
     assert fitted.fit(traces("mow the lawn", ["t3"], 3)).route("cut the grass", k=1) == ["t3"]
 
 

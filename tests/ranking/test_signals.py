@@ -36,6 +36,7 @@ def test_words(text, expected):
         "query queries queried",
         "commit commits committed",
         "issue issues",
+        "update updates updating",
         "address addresses",
         "translate translation translating",
         "café cafe",

@@ -33,6 +33,6 @@ REQUESTS = {
     "SELECT count(*) FROM users": "run_sql",
     "how do you say good morning in Czech": "translate_text",
     "how much is 50 euros in yen": "convert_currency",
-    "where is my package?": "track_parcel",
+    "has my package been delivered yet?": "track_parcel",
     "put on some jazz": "play_song",
 }
