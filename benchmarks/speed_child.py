@@ -77,7 +77,7 @@ def made_up_tools(count: int) -> list[tuple[str, str]]:
     words = [word for case in requests("dev") for word in re.findall(r"\b[a-z]{3,}\b", case.query)]
     draw = random.Random(0).choices
     return [
-        ("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=8))) for n in range(count)
+        ("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=6))) for n in range(count)
     ]
 
 
@@ -95,11 +95,11 @@ def scale(size: str) -> dict[str, Any]:
 
 
 def fitting(count: str) -> dict[str, Any]:
-    """Traces of one to three calls over 500 tools, with 20,000 real requests as their queries."""
+    """Traces of one to three calls over 500 tools, with 4,000 real requests as their queries."""
     from agent_tool_router import Router
 
     tools, draw = made_up_tools(500), random.Random(0)
-    texts = [case.query for case in requests("train")][:20_000]
+    texts = [case.query for case in requests("train")][::8][:4000]
 
     def traces() -> Iterator[dict[str, Any]]:
         for number in range(int(count)):

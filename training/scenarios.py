@@ -211,7 +211,7 @@ class Scenarios:
         return " ".join(self.random.sample(_BOILERPLATE, 2) * self.random.randint(3, 60))
 
     def _with_jargon(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
-        """Real logs repeat themselves, and a team's phrase may mean a tool that nothing suggests."""
+        """Real logs repeat themselves, and a team's phrase may mean any tool at all."""
         small = self._groups(tools, self._sample(cases, 0.6), 60)
         for some, asked in ((list(tools), self._sample(cases, 0.3)), *small):
             logs = []

@@ -14,7 +14,7 @@ from agent_tool_router.ranking.ranker import softmax
 
 _HIDDEN = 256
 _BATCH = 128
-_EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 24, 150, 1800
+_EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 32, 150, 1800
 _LEARNING_RATE = 4e-3
 _DROPOUT = 0.4
 _DECAY = 0.3

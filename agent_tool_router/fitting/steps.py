@@ -22,7 +22,7 @@ from agent_tool_router.traces import Step
 
 Progress = Callable[[str, int, int], None]
 # A tool called later for the same request is needed too, though not next.
-_LATER_WEIGHT = 0.12
+_LATER_WEIGHT = 0.06
 _CHUNK = 256
 
 

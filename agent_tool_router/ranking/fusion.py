@@ -13,17 +13,20 @@ from agent_tool_router.ranking.next_tool import SHARED_FEATURES
 from agent_tool_router.ranking.ranker import sigmoid, softmax
 from agent_tool_router.ranking.request import Request
 from agent_tool_router.ranking.retrieval import Numbers, Retrieval, best
+from agent_tool_router.ranking.text import is_mostly_non_latin
 from agent_tool_router.ranking.traits import DEPRECATED
 
 Scores = NDArray[np.float64]
 RANKER_SIGNALS = ("encoder", "lexical", "context", "history", "usage")
 SIGNALS = (*RANKER_SIGNALS, "transitions", "next_tool")
 
-_EXPLICIT_COSINE, _EXPLICIT_SCORE = 0.6, 0.08
+_EXPLICIT_COSINE, _EXPLICIT_MARGIN, _EXPLICIT_SCORE = 0.6, 0.5, 0.08
 _MENTION_SCORE, _MENTION_WORDS = 0.5, 8
+_UNFAMILIAR, _FAMILIAR = 0.35, 0.9
+_UNREAD_CHARS, _UNREAD_WEIGHT = 1500, 6.0
 _NEED_SCORE = 0.15
-_HALF_TRUST_STEPS = 40
-_RANKER_EXPONENT = 0.5
+_HALF_TRUST_STEPS = 20
+_RANKER_EXPONENT = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,12 @@ class Fusion:
         self.features = Features(self.found, self.shortlist)
         self._matrix = self.features.matrix(model.ranker.features)
         self._logits = model.ranker.logits(self._matrix)
-        self.ranked = sigmoid(self._only_raised_by_usage(self._logits))
+        # From 0 to 1: how like each tool's logged requests this one is.
+        likeness = self.features.values.get("usage.dense", np.float32(0))
+        self._familiar = ((likeness - _UNFAMILIAR) / (_FAMILIAR - _UNFAMILIAR)).clip(0, 1)
+        logits = self._only_raised_by_usage(self._logits) + self._unread_words()
+        # Rounded, since a matrix product may differ in its last digit between equal rows.
+        self.ranked = sigmoid(logits.round(3))
         self.with_transitions = self._add_transitions(self.ranked)
         self.with_next_tool = self._add_next_tool(self.with_transitions)
         scores = self.with_next_tool.astype(np.float64)
@@ -125,19 +133,29 @@ class Fusion:
 
     def _only_raised_by_usage(self, logits: Vectors) -> Vectors:
         """That a request is unlike a tool's logged ones must not count against the tool."""
-        known, ranker = self.features.values.get("usage.known"), self.model.ranker
-        if known is None:
+        if "usage.known" not in self.features.values:
             return logits
-        unlogged = ranker.logits(self._matrix * ranker.without_usage)
-        return np.where(known, np.maximum(logits, unlogged), unlogged)
+        unlogged = self.model.ranker.logits(self._matrix * self.model.ranker.without_usage)
+        return np.asarray(unlogged + self._familiar * np.maximum(logits - unlogged, 0))
+
+    def _unread_words(self) -> Vectors:
+        """Logits for matching words that the encoder cannot read, and so the ranker distrusts."""
+        values = self.features.values
+        if is_mostly_non_latin(self.request.query):
+            return np.asarray(_UNREAD_WEIGHT * values["lexical.matched"].clip(max=0.6))
+        matched, lift = values["lexical.matched"], np.zeros(len(self.shortlist), np.float32)
+        leader = matched.argmax()
+        if len(self.model.catalog.tools[self.shortlist[leader]].description) > _UNREAD_CHARS:
+            lead = matched[leader] - np.delete(matched, leader).max(initial=0)
+            lift[leader] = _UNREAD_WEIGHT * min(lead, 0.6)
+        return lift
 
     def _add_transitions(self, scores: Vectors) -> Vectors:
         if not self.found.successors:
             return scores
         counts = [self.found.successors.get(number, 0) for number in self.shortlist.tolist()]
         others = (np.array(counts) == 0) & (self.shortlist != self.request.history[-1])
-        asked = float(scores[others].max(initial=0))
-        return transitions.blend(scores, np.array(counts, np.float32), asked)
+        return transitions.blend(scores, np.array(counts), self._familiar, scores[others])
 
     def _add_next_tool(self, scores: Vectors) -> Vectors:
         """Share the scores of the tools that the logs cover anew among them.
@@ -171,7 +189,7 @@ class Fusion:
         familiar = values["usage.dense"][rival] if "usage.dense" in values else 0
         # The ranker has seen the centroids, and the logs say nothing against a tool that they lack.
         unlogged = self.model.usage_link.rows[self.shortlist[leader]] < 0
-        explicit = unlogged or asked > max(_EXPLICIT_COSINE, familiar)
+        explicit = unlogged or asked > max(_EXPLICIT_COSINE, familiar + _EXPLICIT_MARGIN)
         if explicit and self.ranked[leader] > _EXPLICIT_SCORE:
             scores[leader] = _above(scores[rival], self.ranked[leader])
 

@@ -53,6 +53,12 @@ def _split_camel_case(run: str) -> list[str]:
     return [run[a:b].casefold() for a, b in zip(starts, [*starts[1:], None], strict=True)]
 
 
+def is_mostly_non_latin(text: str) -> bool:
+    """Whether most of a text is in a script that the bundled encoder has hardly seen."""
+    letters = "" if text.isascii() else list(filter(str.isalpha, text[:400]))
+    return 2 * sum(letter > "\u024f" for letter in letters) > len(letters)
+
+
 def name_text(name: str) -> str:
     """A name as a phrase."""
     return " ".join(words(name))

@@ -9,8 +9,8 @@ import numpy as np
 from agent_tool_router.ranking.cache import Vectors
 
 _HALF_EVIDENCE = 3.0
-_MOST_WEIGHT = 0.7
-_TEXT_EXPONENT = 0.4
+_MOST_WEIGHT = 0.95
+_TEXT_EXPONENT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +25,16 @@ class Transitions:
         return Transitions({**self.counts, **summed})
 
 
-def blend(scores: Vectors, counts: Vectors, asked: float) -> Vectors:
-    """Raise the successors of the last tool, by as much as their counts bear out.
+def blend(scores: Vectors, counts: Vectors, familiar: Vectors | float, asked: Vectors) -> Vectors:
+    """Raise the successors of the last tool, by as much as their counts bear out. No score falls.
 
-    No score falls. `asked` is the chance that the request asks for something else.
+    A habit counts if the request is like those that the successor served (`familiar`, from 0
+    to 1), or if it asks for nothing else (`asked` holds the other tools' scores).
     """
     total = float(counts.sum())
     if not total:
         return scores
+    room = np.maximum(familiar * (1 - asked.max(initial=0)) ** 0.5, (1 - min(asked.sum(), 1)) ** 3)
     prior = counts * (scores + 1e-3) ** _TEXT_EXPONENT
-    weight = _MOST_WEIGHT * (1 - asked) ** 2 * total / (total + _HALF_EVIDENCE)
-    return np.asarray(scores + (1 - scores) * prior * (weight / prior.sum()), np.float32)
+    weight = _MOST_WEIGHT * total / (total + _HALF_EVIDENCE) / prior.sum()
+    return np.asarray(scores + (1 - scores) * prior * room * weight, np.float32)
