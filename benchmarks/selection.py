@@ -161,8 +161,10 @@ def systems(
     yield "BM25", lambda messages: lexical(Case(read_conversation(messages).query, ()), count)
     fitted = {"selector, fitted": router.fit(logs)} if logs else {}
     for name, base in {"selector": None, **fitted}.items():
-        with rankings_shared() if variants else contextlib.nullcontext():
+        with rankings_shared():
             yield name, selected(Selector(base))
+            if base is None:
+                yield f"{name}, max_tools={2 * count}", selected(Selector(max_tools=2 * count))
             for variant in variants:
                 settings = (setting.split("=") for setting in variant.split(","))
                 thresholds: dict[str, Any] = {key: json.loads(value) for key, value in settings}
@@ -171,7 +173,7 @@ def systems(
 
 
 def rankings_shared() -> contextlib.AbstractContextManager[Any]:
-    """Thresholds change no ranking, so the variants of one selector rank each step once."""
+    """Settings change no ranking, so the variants of one selector rank each step once."""
     rank, known = Router.rank, dict[str, Ranking]()
 
     def shared(router: Router, query: str, k: int, *earlier: Any, **options: Any) -> Ranking:

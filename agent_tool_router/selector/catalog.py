@@ -136,6 +136,9 @@ class Catalogs:
         self._lock = threading.Lock()
 
     def of(self, entries: Sequence[Any]) -> Catalog:
+        for remembered, catalog in self._recent[:1]:
+            if remembered == entries:  # Dicts are their own state, and most often the same again.
+                return catalog
         states = list(map(state, entries))
         found = next((pair for pair in self._recent if pair[0] == states), None)
         remembered, catalog = found or (

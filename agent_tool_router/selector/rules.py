@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-OFFER_SCORE = 0.003
+OFFER_SCORE = 0.001
 """A tool that is at least this likely is offered, if there is room."""
 
 FEWEST_TOOLS = 3

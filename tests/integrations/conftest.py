@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -37,6 +38,9 @@ def model(shared_model, monkeypatch):
         monkeypatch.setenv(name, shared_model.anthropic_url)
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
         monkeypatch.setenv(name, "test")
+    # The Agents SDK's shared connections belong to the event loop of the test that opened them.
+    if provider := sys.modules.get("agents.models.openai_provider"):
+        provider._http_client = None
     return shared_model
 
 
