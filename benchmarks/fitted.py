@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from agent_tool_router import Router, Trace
-from agent_tool_router.evaluation.cases import Case, position, step_cases, task_of
+from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.evaluation.metrics import top
 from benchmarks.classic import Classic
 from benchmarks.record import save_result
@@ -55,7 +55,9 @@ def classic_rankings(corpus: Corpus, cases: Sequence[Case], joined: bool = False
 
 
 def gains(corpus: Corpus) -> dict[str, Any]:
-    logs = sorted(corpus.train + corpus.dev, key=lambda trace: position(f"curve {task_of(trace)}"))
+    logs = sorted(
+        corpus.train + corpus.dev, key=lambda trace: position(f"curve {trace.conversation}")
+    )
     router, cases = Router.from_tools(corpus.tools), asked(corpus.test)
     sizes = [0, *(size for size in _CURVE if size < len(logs)), len(logs)]
     runs = [routed(router.fit(logs[:size]), cases) for size in sizes]

@@ -23,7 +23,7 @@ import numpy as np
 from agent_tool_router import Router, Selector, Tool, Trace
 from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.evaluation.baselines import bm25
-from agent_tool_router.evaluation.cases import Case, position, task_of
+from agent_tool_router.evaluation.cases import Case, position
 from agent_tool_router.evaluation.metrics import estimate
 from agent_tool_router.matches import Ranking
 from agent_tool_router.selector import SEARCH_TOOL, rules, with_search_tool
@@ -88,7 +88,7 @@ def tau_runs(traces: Sequence[Trace]) -> Iterator[Run]:
 
 
 def trace_runs(traces: Sequence[Trace]) -> Iterator[Run]:
-    for task, turns in itertools.groupby(traces, task_of):
+    for task, turns in itertools.groupby(traces, lambda trace: trace.conversation):
         run, said = Run(task), 0
         for trace in turns:
             for text in trace.context[said:]:

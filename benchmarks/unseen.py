@@ -19,6 +19,8 @@ from training.corpora.requests import pooled_tools, requests
 from training.corpora.servers import well_known_tools
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# It is so slow that ToolBench alone would take longer than all the rest.
+_MOST_FOR_MPNET = 5000
 _OTHER_ENCODERS = {
     "untuned MiniLM": (MINILM, ("MCP", "Held-out", "BFCL")),
     "multilingual MiniLM": (MULTILINGUAL, ("MCP", "Held-out servers, foreign")),
@@ -37,7 +39,8 @@ def measure(suite: Suite) -> dict[str, Any]:
         systems["no history"] = routed(router, cases, history=False)
     systems |= {name: each(method, cases) for name, method in baselines(router).items()}
     systems["classic"] = by_classic(classic, cases)
-    systems["mpnet"] = by_classic(Classic(suite.tools, MPNET), cases, dense=1)
+    if len(suite.tools) <= _MOST_FOR_MPNET:
+        systems["mpnet"] = by_classic(Classic(suite.tools, MPNET), cases, dense=1)
     for name, (encoder, prefixes) in _OTHER_ENCODERS.items():
         if suite.name.startswith(prefixes):
             systems[name] = routed(Router.from_tools(suite.tools, encoder=encoder), cases)

@@ -34,7 +34,7 @@ def read_case(row: Mapping[str, Any]) -> Case:
 def request_cases(traces: Iterable[Trace]) -> list[Case]:
     """One case a request: all the tools that it led to."""
     return [
-        Case(t.query, tuple((name,) for name in t.tools), t.context, t.history, task=task_of(t))
+        Case(t.query, tuple((name,) for name in t.tools), t.context, t.history, task=t.conversation)
         for t in traces
         if t.calls
     ]
@@ -43,15 +43,10 @@ def request_cases(traces: Iterable[Trace]) -> list[Case]:
 def step_cases(traces: Iterable[Trace]) -> list[Case]:
     """One case a step: the tools called next, given the calls so far."""
     return [
-        Case(s.query, tuple((name,) for name in s.tools), s.context, s.history, task=task_of(t))
+        Case(s.query, tuple((name,) for name in s.tools), s.context, s.history, task=t.conversation)
         for t in traces
         for s in t.steps()
     ]
-
-
-def task_of(trace: Trace) -> str:
-    """The trace's task, or else its conversation's first message, which copies of it share."""
-    return trace.task or " ".join((*trace.context, trace.query)[0].casefold().split())
 
 
 def position(task: str) -> float:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from agent_tool_router.evaluation.cases import Case, position, step_cases, task_of
+from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.evaluation.dataset import distinct, wording
 from agent_tool_router.traces import Trace
 
@@ -27,7 +27,7 @@ def make_folds(traces: Sequence[Trace], max_steps: int) -> list[Fold]:
     """
     by_task = defaultdict(list)
     for trace in traces:
-        by_task[task_of(trace)].append(trace)
+        by_task[trace.conversation].append(trace)
     tasks = sorted(by_task, key=position)
     held_out: list[Case] = []
     for task in tasks:
@@ -47,6 +47,6 @@ def make_folds(traces: Sequence[Trace], max_steps: int) -> list[Fold]:
 
 def _cases(trace: Trace) -> Iterator[Case]:
     if not trace.calls:
-        yield Case(trace.query, (), trace.context, trace.history, task=task_of(trace))
+        yield Case(trace.query, (), trace.context, trace.history, task=trace.conversation)
     for number, case in enumerate(step_cases([trace])):
         yield dataclasses.replace(case, kind=LATER_CALL if number else FIRST_CALL)

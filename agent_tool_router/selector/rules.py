@@ -3,9 +3,10 @@
 Scores are chances that a tool is needed, so the thresholds are chances too.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+
+from agent_tool_router.ranking.text import is_mostly_non_latin
 
 OFFER_SCORE = 0.001
 """A tool that is at least this likely is offered, if there is room."""
@@ -22,10 +23,6 @@ chance that the needed tool is on offer by this much."""
 
 TURN_FADE, STEP_FADE = 0.3, 0.7
 """The share of its claim to a place that a tool keeps, from one message or step to the next."""
-
-_LETTER = re.compile(r"[^\W\d_]")
-_LAST_LATIN_LETTER = "\u024f"
-_SAMPLE_CHARS = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,14 +56,6 @@ class Evidence:
     query: str
     new_turn: bool
 
-    @property
-    def foreign(self) -> bool:
-        """Whether most of the request is in a script that the encoder has hardly seen."""
-        if self.query.isascii():
-            return False
-        letters = _LETTER.findall(self.query[:_SAMPLE_CHARS])
-        return 2 * sum(letter > _LAST_LATIN_LETTER for letter in letters) > len(letters)
-
 
 @dataclass(frozen=True, slots=True)
 class Offer:
@@ -88,7 +77,7 @@ class Offer:
         self, evidence: Evidence, limits: Limits, tokens: Mapping[int, int], opening: bool
     ) -> "Offer":
         """The offer for the next step: the same list, unless another is clearly better."""
-        kept, foreign = self.kept, evidence.foreign
+        kept, foreign = self.kept, is_mostly_non_latin(evidence.query)
         scores = {place: score for place, score in evidence.scores.items() if place not in kept}
         fade = TURN_FADE if evidence.new_turn else STEP_FADE
         # An earlier request may still be open: "book a table", "For how many?", "four".

@@ -9,7 +9,6 @@ from agent_tool_router.evaluation.cases import (
     read_case,
     request_cases,
     step_cases,
-    task_of,
 )
 from agent_tool_router.evaluation.dataset import distinct, read_dataset, wording
 from agent_tool_router.evaluation.folds import make_folds
@@ -39,8 +38,8 @@ def test_a_request_needs_all_its_tools_and_a_step_only_the_next():
 
 
 def test_the_turns_of_a_conversation_are_one_task():
-    assert task_of(TRACE) == task_of(Trace("find a  flight", ())) == "find a flight"
-    assert task_of(Trace("find a flight", (), task="7")) == "7"
+    assert TRACE.conversation == Trace("find a  flight", ()).conversation == "find a flight"
+    assert Trace("find a flight", (), task="7").conversation == "7"
 
 
 def test_a_position_is_fixed():
@@ -73,7 +72,7 @@ def test_duplicates_differ_only_in_case_spacing_task_and_parallel_order():
 def test_folds_score_each_step_once_and_never_fit_on_it(traces):
     folds = make_folds(traces, 10_000)
     for fold in folds:
-        assert {case.task for case in fold.cases}.isdisjoint(map(task_of, fold.training))
+        assert {case.task for case in fold.cases}.isdisjoint(t.conversation for t in fold.training)
         assert set(map(wording, fold.cases)).isdisjoint(map(wording, fold.training))
     scored = [(wording(c), c.history, c.gold) for fold in folds for c in fold.cases if c.gold]
     assert sorted(scored) == sorted({(wording(c), c.history, c.gold) for c in step_cases(traces)})

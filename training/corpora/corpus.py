@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from agent_tool_router.evaluation.cases import position, task_of
+from agent_tool_router.evaluation.cases import position
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 
@@ -28,7 +28,7 @@ def split(tools: Iterable[Tool], traces: Iterable[Trace], test: float = 0.2) -> 
     """Hold out a share of the tasks as test, and a tenth as dev."""
     corpus = Corpus(unique_tools(tools))
     for trace in dict.fromkeys(traces):
-        place = position(task_of(trace))
+        place = position(trace.conversation)
         part = corpus.test if place < test else corpus.dev if place < test + 0.1 else corpus.train
         part.append(trace)
     return corpus

@@ -1,0 +1,217 @@
+"""Write the tables of `docs/benchmarks.md`, and its figure, from the result files."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.curve import learning_curve
+from benchmarks.record import load_result
+
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+_GATEWAY_CALLS = ("direct", "through", "search")
+Rows = Iterable[list[Any]]
+TABLES: dict[str, Callable[[], Rows]] = {}
+
+
+def table(rows: Callable[[], Rows]) -> Callable[[], Rows]:
+    """It stands in the page between `<!-- its_name -->` and `<!-- end -->`."""
+    TABLES[rows.__name__] = rows
+    return rows
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def interval(mean: float, low: float, high: float) -> str:
+    return f"{percent(mean)} ({100 * low:.0f}–{100 * high:.0f})"
+
+
+def cell(result: Any, system: str, *metrics: str) -> str:
+    measured = result["systems"].get(system)
+    if measured is None:
+        return "–"
+    if system == "ours":
+        return " / ".join(interval(*measured[metric]) for metric in metrics)
+    return " / ".join(percent(measured[metric][0]) for metric in metrics)
+
+
+def compared(results: Any, systems: list[str], *metrics: str) -> Rows:
+    yield ["Set", "Cases", *systems]
+    for name, result in results.items():
+        yield [name, f"{result['requests']:,}", *(cell(result, s, *metrics) for s in systems)]
+
+
+@table
+def unseen() -> Rows:
+    suites = load_result("unseen")["suites"]
+    systems = ["BM25", "classic", "classic, messages joined", "mpnet", "ours"]
+    catalogs = [[f"{suite['tools']:,}", suite["seen"]] for suite in suites.values()]
+    rows = compared(suites, systems, "recall@5")
+    for (name, *rest), catalog in zip(rows, [["Tools", "Trained on"], *catalogs], strict=True):
+        yield [name, *catalog, *rest]
+
+
+@table
+def ablations() -> Rows:
+    systems = ["ours", "no clauses", "no context", "no history", "encoder alone", "TF-IDF alone"]
+    encoders = ["untuned MiniLM", "multilingual MiniLM"]
+    return compared(load_result("unseen")["suites"], systems + encoders, "recall@5")
+
+
+@table
+def no_tool() -> Rows:
+    yield ["Set", "Need a tool / none", "AUC", "None told", "Wrongly refused", "Calibration error"]
+    for name, r in load_result("unseen")["no tool"].items():
+        shares = map(percent, (r["none told"], r["wrongly refused"], r["calibration error"]))
+        yield [name, f"{r['need a tool']:,} / {r['need none']}", f"{r['auc']:.3f}", *shares]
+
+
+@table
+def bundled() -> Rows:
+    systems = ["BM25", "classic", "TF-IDF alone", "encoder alone", "no centroids", "ours"]
+    return compared(load_result("bundled")["requests"], systems, "top-1", "top-3", "top-5")
+
+
+@table
+def bundled_next() -> Rows:
+    systems = ["classic, no history", "classic", "no history", "markov_alpha=0.1", "ours"]
+    return compared(load_result("bundled")["next"], systems, "top-1", "top-3")
+
+
+@table
+def fitted() -> Rows:
+    systems = ["classic", "classic, messages joined", "unfitted", "ours"]
+    return compared(load_result("fitted")["gains"], systems, "top-1", "top-3")
+
+
+@table
+def uncovered() -> Rows:
+    return compared(load_result("fitted")["costs"], ["unfitted", "ours"], "top-1", "top-5")
+
+
+@table
+def speed() -> Rows:
+    result = load_result("speed")
+    yield ["", "classic", "ours", "Ratio"]
+    for name, *path in (
+        ("Warm `route`, median, ms", "plain", "median ms"),
+        ("Warm `route`, p99, ms", "plain", "p99 ms"),
+        ("With history, median, ms", "with history", "median ms"),
+        ("Process start to first answer, s", "first answer s"),
+        ("Peak memory, MB", "peak MB"),
+    ):
+        theirs, ours = result["classic"], result["ours"]
+        for key in path:
+            theirs, ours = theirs[key], ours[key]
+        yield [name, f"{theirs:,.1f}", f"{ours:,.1f}", f"{theirs / ours:.1f}"]
+    ours = result["ours"]
+    yield ["With context, median, ms", "–", f"{ours['with context']['median ms']:.1f}", "–"]
+    yield ["`route_batch`, requests a second", "–", f"{ours['batch per second']:.0f}", "–"]
+
+
+def _records(records: list[dict[str, Any]]) -> Rows:
+    yield [key.replace("_", " ") for key in records[0]]
+    for record in records:
+        yield [
+            v if isinstance(v, str) else f"{v:{',.0f' if v > 99 else '.3g'}}"
+            for v in record.values()
+        ]
+
+
+def _by_size(heading: str, results: Any) -> Rows:
+    return _records([{heading: int(size), **result} for size, result in results.items()])
+
+
+@table
+def scale() -> Rows:
+    return _by_size("Tools", load_result("speed")["scale"])
+
+
+@table
+def fitting_speed() -> Rows:
+    return _by_size("Traces", load_result("speed")["fitting"])
+
+
+@table
+def selection() -> Rows:
+    measures = ["on offer", "tokens saved", "unchanged within a turn"]
+    yield ["Workload", "System", *measures]
+    for name, workload in load_result("selection")["workloads"].items():
+        for system, result in workload["systems"].items():
+            shown = interval if system.startswith("selector") else lambda mean, *_: percent(mean)
+            yield [name, system, *(shown(*result[measure]) for measure in measures)]
+
+
+@table
+def selection_time() -> Rows:
+    workloads = load_result("selection")["workloads"]
+    return _records([{"Workload": name, **w["milliseconds"]} for name, w in workloads.items()])
+
+
+@table
+def gateway() -> Rows:
+    result = load_result("gateway")
+    return _records(
+        [
+            {
+                "Transport": name,
+                **{f"{kind}, median ms": result[name][kind]["p50 ms"] for kind in _GATEWAY_CALLS},
+                "added ms": result[name]["added at the median ms"],
+            }
+            for name in ("stdio", "http")
+        ]
+    )
+
+
+@table
+def gateway_clients() -> Rows:
+    result = load_result("gateway")["many clients"]
+    return _records([{key: value for key, value in result.items() if not isinstance(value, dict)}])
+
+
+@table
+def serve() -> Rows:
+    return _records(load_result("serve")["loads"])
+
+
+@table
+def failover() -> Rows:
+    result = load_result("failover")
+    keys = ("servable", "succeeded", "wasted_attempts", "repeated_side_effects")
+    return _records(
+        [
+            {"Policy": policy.replace("_", " "), **{key: result[policy][key] for key in keys}}
+            for policy in ("local_decider", "fixed_order")
+        ]
+    )
+
+
+@table
+def solver() -> Rows:
+    result, groups = load_result("solver"), ("direct and keyword", "all single-tool kinds")
+    yield ["", *(f"{group} ({result[group]['cases']:,})" for group in groups)]
+    for key in result[groups[0]]:
+        if key.endswith(("in shortlist", "no_tool_fits")):
+            yield [key, *(interval(**result[group][key]) for group in groups)]
+
+
+def filled(page: str) -> str:
+    def markdown(found: re.Match[str]) -> str:
+        heading, *rows = TABLES[found[1]]()
+        lines = [f"| {' | '.join(map(str, row))} |" for row in (heading, *rows)]
+        lines.insert(1, "|" + "---|" * len(heading))
+        return "\n".join([f"<!-- {found[1]} -->", *lines, "<!-- end -->"])
+
+    return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", markdown, page, flags=re.DOTALL)
+
+
+def main() -> None:
+    PAGE.write_text(filled(PAGE.read_text("utf-8")), "utf-8")
+    figure = learning_curve(load_result("fitted")["gains"])
+    PAGE.with_name("learning-curve.svg").write_text(figure, "utf-8")
+
+
+if __name__ == "__main__":
+    main()
