@@ -28,7 +28,7 @@ from training.export import export_encoder, scan_graph
 from training.feature_names import FEATURES
 from training.material import Material
 from training.ranker import shortlists, train_ranker
-from training.recipe import read_encoder
+from training.recipe import build_encoders, read_encoder
 from training.term_weights import learn_term_weights
 
 CASES = [Case(query, ((name,),)) for query, name in REQUESTS.items()]
@@ -62,6 +62,15 @@ def test_fine_tuning_learns_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(finetune, "_loss", None)
     assert right(finetune.finetune(base, [MATERIAL], 120, checkpoint)) == right(tuned)
     assert right(finetune.blend(tuned, base, 0)) == right(base)
+
+
+def test_other_data_does_not_take_up_an_old_checkpoint(tmp_path):
+    tiny_bert(tmp_path / "bert")
+    fewer = dataclasses.replace(MATERIAL, cases=CASES[1:])
+    runs = [build_encoders(str(tmp_path / "bert"), [m], 3, tmp_path) for m in (MATERIAL, fewer)]
+    (tuned, base), (other, same_base) = runs
+    assert base.identity == same_base.identity
+    assert len({tuned.identity, other.identity, base.identity}) == 3
 
 
 def test_a_ranker_trained_from_scratch_routes():
