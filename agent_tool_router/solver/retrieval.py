@@ -12,7 +12,7 @@ from agent_tool_router.tools import Tool
 # Both from `python -m benchmarks.solver --dev`. A list twice as long finds under 1% more needs.
 SHORTLIST = 10
 # The highest that lost no present tool: asking is cheap, and a miss costs a tool written anew.
-LEAST_CONFIDENCE = 0.1
+LEAST_CONFIDENCE = 0.01
 _MAX_DESCRIPTION_CHARS = 300
 _SCHEMA = record(tools=list_of(TEXT))
 _INSTRUCTIONS = """\

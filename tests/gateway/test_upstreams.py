@@ -203,7 +203,8 @@ async def test_a_remote_server_goes_away_and_comes_back(caplog):
         assert await works(client, "shop__get_forecast")
         await anyio.to_thread.run_sync(first.__exit__, None, None, None)
         problem = error_of(await call(client, "shop__get_forecast"))
-        assert "Server 'shop' cannot be reached" in problem
+        # Which one depends on whether the closed stream or the refused request is noticed first.
+        assert "Server 'shop' cannot be reached" in problem or "Server 'shop' stopped" in problem
 
         async def marked():
             return (await search(client, WEATHER))["tools"][0].get("unavailable")
