@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,7 +36,7 @@ def finetune(
 ) -> SentenceTransformer:
     """A tuned copy of `base`. A run that was cut off goes on from `checkpoint`."""
     model = copy.deepcopy(base).eval()  # No dropout: it costs a seventh of the time.
-    bert = model[0].auto_model
+    bert: Any = model[0].auto_model
     for frozen in (bert.embeddings, *bert.encoder.layer[:FROZEN_LAYERS]):
         frozen.requires_grad_(False)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]

@@ -34,7 +34,7 @@ class Shortlist:
 
 def shortlists(scenarios: Iterable[Scenario], names: Sequence[str]) -> list[Shortlist]:
     pairs = ((model, case) for model, cases in scenarios for case in cases)
-    return [_shortlist(*pair, names) for pair in tqdm(pairs, "Ranker features", unit=" requests")]
+    return [_shortlist(model, case, names) for model, case in tqdm(pairs, "Ranker features")]
 
 
 def _shortlist(model: Model, case: Case, names: Sequence[str]) -> Shortlist:
@@ -66,7 +66,8 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
     inputs, labels = _fit_examples(ranker, lists)
     fit = _Network(inputs, (32, 16))
     parts = [
-        (torch.from_numpy(inputs)[at], labels[at]) for at in torch.randperm(len(labels)).split(256)
+        (torch.from_numpy(inputs)[at], labels[at])
+        for at in torch.split(torch.randperm(len(labels)), 256)
     ]
     _optimise(fit, parts, _fit_loss, 1, "No-tool head")
     return dataclasses.replace(ranker, layers={**ranker.layers, **fit.layers("fit")})
@@ -108,7 +109,9 @@ class _Network(nn.Module):
 
 def _optimise(network: _Network, parts: Sequence[Any], loss: Any, together: int, name: str) -> None:
     """Each update takes `together` of the parts."""
-    updates = [at for _ in range(_EPOCHS) for at in torch.randperm(len(parts)).split(together)]
+    updates = [
+        at for _ in range(_EPOCHS) for at in torch.split(torch.randperm(len(parts)), together)
+    ]
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, len(updates), pct_start=0.1)
     for chosen in tqdm(updates, name):

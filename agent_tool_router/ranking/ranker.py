@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ def sigmoid(logits: Vectors) -> Vectors:
     return np.asarray(1 / (1 + np.exp(-logits.clip(-40, 40))))
 
 
-def softmax(logits: Vectors) -> Vectors:
+def softmax(logits: NDArray[Any]) -> Vectors:
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 

@@ -57,7 +57,7 @@ class Retrieval:
         numbers = np.fromiter({*np.concatenate(self._picks).tolist(), *also}, np.intp)
         return numbers[self.model.catalog.tie_order[numbers].argsort()]
 
-    def _best(self, scores: Vectors, count: int, among: Numbers | None = None) -> Numbers:
+    def _best(self, scores: NDArray[Any], count: int, among: Numbers | None = None) -> Numbers:
         tie_order = self.model.catalog.tie_order
         if among is None:
             return best(scores, count, tie_order)

@@ -79,7 +79,7 @@ def _download(url: str, patterns: list[str], folder: Path) -> None:
             target = folder.joinpath(*parts)
             target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("wb") as file:
-                shutil.copyfileobj(archive.extractfile(member), file)  # type: ignore[misc]
+                shutil.copyfileobj(archive.extractfile(member), file)  # type: ignore[arg-type]
 
 
 def read_json(path: Path) -> Any:
