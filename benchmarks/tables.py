@@ -105,19 +105,18 @@ def speed() -> Rows:
         theirs, ours = result["classic"], result["ours"]
         for key in path:
             theirs, ours = theirs[key], ours[key]
-        yield [name, f"{theirs:,.1f}", f"{ours:,.1f}", f"{theirs / ours:.1f}"]
+        yield [name, f"{theirs:,.1f}", f"{ours:,.1f}", f"{theirs / ours:.2f}"]
     ours = result["ours"]
     yield ["With context, median, ms", "–", f"{ours['with context']['median ms']:.1f}", "–"]
     yield ["`route_batch`, requests a second", "–", f"{ours['batch per second']:.0f}", "–"]
 
 
 def _records(records: list[dict[str, Any]]) -> Rows:
-    yield [key.replace("_", " ") for key in records[0]]
+    keys = dict.fromkeys(key for record in records for key in record)
+    yield [key.replace("_", " ") for key in keys]
     for record in records:
-        yield [
-            v if isinstance(v, str) else f"{v:{',.0f' if v > 99 else '.3g'}}"
-            for v in record.values()
-        ]
+        values = (record.get(key, "–") for key in keys)
+        yield [v if isinstance(v, str) else f"{v:{',.0f' if v > 99 else '.3g'}}" for v in values]
 
 
 def _by_size(heading: str, results: Any) -> Rows:
