@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.ranking.retrieval import best
+from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT, best_first
 from agent_tool_router.ranking.terms import TermVector, gram_terms, word_terms
 from agent_tool_router.ranking.text import name_text, passage, words
 from agent_tool_router.router import Router
 
 Method = Callable[[Case, int], list[str]]
 """From a case and k to the names of the k best tools, best first."""
-
-_SPELLING_WEIGHT = 0.4
 
 
 def routed(router: Router, **options: Any) -> Method:
@@ -52,7 +50,7 @@ def tfidf_alone(router: Router) -> Method:
     def scores(query: str) -> NDArray[Any]:
         said = words(query)
         text = catalog.text.cosines(weights.apply(word_terms(said)))
-        return text + _SPELLING_WEIGHT * catalog.spelling.cosines(TermVector.of(gram_terms(said)))
+        return text + SPELLING_WEIGHT * catalog.spelling.cosines(TermVector.of(gram_terms(said)))
 
     return _by_scores(router, scores)
 
@@ -79,9 +77,7 @@ def _by_scores(router: Router, score: Callable[[str], NDArray[Any]]) -> Method:
     def rank(case: Case, k: int) -> list[str]:
         if not (k and router.tools and case.query.strip()):
             return []
-        scores = score(case.query)
-        places = best(scores, k, tie_order)
-        places = places[np.lexsort((tie_order[places], -scores[places]))]
+        places = best_first(score(case.query), k, tie_order)
         return [router.tools[place].name for place in places]
 
     return rank

@@ -12,7 +12,7 @@ from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.next_tool import SHARED_FEATURES
 from agent_tool_router.ranking.ranker import sigmoid, softmax
 from agent_tool_router.ranking.request import Request
-from agent_tool_router.ranking.retrieval import Numbers, Retrieval, best
+from agent_tool_router.ranking.retrieval import Numbers, Retrieval, best_first
 from agent_tool_router.ranking.text import is_mostly_non_latin
 from agent_tool_router.ranking.traits import DEPRECATED
 
@@ -81,8 +81,7 @@ class Fusion:
         if missing := min(k, len(tie_order)) - len(numbers):
             rough = self.found.rough.astype(np.float64)
             rough[self.shortlist] = -np.inf
-            rest = best(rough, missing, tie_order)
-            rest = rest[np.lexsort((tie_order[rest], -rough[rest]))]
+            rest = best_first(rough, missing, tie_order)
             numbers = np.append(numbers, rest)
             scores = np.append(scores, scores[-1] * np.exp(rough[rest] - rough[rest[0]]) / 2)
         return list(map(Scored, numbers.tolist(), scores.tolist()))
@@ -160,8 +159,7 @@ class Fusion:
     def _add_next_tool(self, scores: Vectors) -> Vectors:
         """Share the scores of the tools that the logs cover anew among them.
 
-        Their sum does not grow and no other tool's score changes: that is why logs do no harm to
-        what they do not cover.
+        Their sum does not grow and no other tool's score changes.
         """
         next_tool, found = self.model.next_tool, self.found
         if next_tool is None or found.habit_logits is None:

@@ -17,6 +17,7 @@ from agent_tool_router.ranking.text import clauses, passage, situation_text, wor
 Numbers = NDArray[np.intp]
 _PER_QUERY, _PER_SITUATION, _PER_CLAUSE, _PER_USAGE, _PER_HABIT = 40, 24, 6, 12, 12
 _PER_WORDS = 4
+SPELLING_WEIGHT = 0.4
 _CLAUSE_CHARS = 300
 _REMEMBERED_CALLS = 64
 
@@ -29,6 +30,12 @@ def best(scores: NDArray[Any], count: int, tie_order: Numbers) -> Numbers:
     if len(places) > count:
         return places[np.lexsort((tie_order[places], -scores[places]))[:count]]
     return places
+
+
+def best_first(scores: NDArray[Any], count: int, tie_order: Numbers) -> Numbers:
+    """The same places, from the highest score down."""
+    places = best(scores, count, tie_order)
+    return places[np.lexsort((tie_order[places], -scores[places]))]
 
 
 class Retrieval:
@@ -44,7 +51,7 @@ class Retrieval:
         self.dense = catalog.dense.cosines(self.query)
         self.text = catalog.text.cosines(self.terms)
         self.spelling = catalog.spelling.cosines(TermVector.of(gram_terms(self.words)))
-        self.rough = self.dense + self.span * (self.text + 0.4 * self.spelling)
+        self.rough = self.dense + self.span * (self.text + SPELLING_WEIGHT * self.spelling)
         self.matched = self.text * catalog.text.to_matched
         self._picks = [self._best(self.rough, _PER_QUERY), self._best(self.matched, _PER_WORDS)]
         self._read_clauses()
@@ -77,7 +84,6 @@ class Retrieval:
     def _read_context(self) -> None:
         model, request = self.model, self.request
         self.context: Vectors | None = None
-        self.situation = self.dense
         if not request.context:
             return
         embed = model.encoder.embed_message
