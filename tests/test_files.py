@@ -122,7 +122,12 @@ def test_places(tmp_path, name, content, places):
         ("a.csv", "a,b\n我的包裹在哪里,1\nx,2".encode("gbk"), ":2: the text is not UTF-8", 1),
         ("a.csv", "a,b\nyes, please,1\nx,2", ":2: more cells than columns", 1),
         ("a.csv", 'a,b\nx,1\n"open,2\ny,3\n', ":3: not valid CSV up to line 4", 1),
-        ("a.jsonl.gz", gzip.compress(b"{}\n" * 9, mtime=0)[:12], ": the file cannot be read to its end", 0),
+        (
+            "a.jsonl.gz",
+            gzip.compress(b"{}\n" * 9, mtime=0)[:12],
+            ": the file cannot be read to its end",
+            0,
+        ),
         ("a.parquet", "text", ": not valid Parquet", 0),
     ],
     ids=lambda value: str(value)[:20],
