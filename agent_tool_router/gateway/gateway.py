@@ -17,12 +17,12 @@ from agent_tool_router.errors import InputError
 from agent_tool_router.gateway.catalog import Catalog, Entry
 from agent_tool_router.gateway.conversation import Conversation
 from agent_tool_router.gateway.health import by_health
-from agent_tool_router.gateway.redaction import Redactor
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.gateway.upstream import Timeouts, Upstream, UpstreamError
 from agent_tool_router.mcp_config import ServerConfig, StdioServer, read_config
 from agent_tool_router.providers.failures import UNKNOWN, Failure
 from agent_tool_router.providers.outcomes import OutcomeRecord
+from agent_tool_router.providers.secrets import redactor
 from agent_tool_router.router import Router
 from agent_tool_router.traces import Trace
 
@@ -64,7 +64,7 @@ class Gateway:
         self._upstreams = [Upstream(server, timeouts, self._tools_changed) for server in servers]
         self.catalog = Catalog(self._upstreams, router or Router.from_tools([]), pin, deny)
         self.on_pins_changed: Callable[[], None] = lambda: None
-        self._trace_log = None if log is None else TraceLog(log, Redactor(servers))
+        self._trace_log = None if log is None else TraceLog(log, redactor(servers))
         self._outcomes = outcomes or OutcomeRecord()
         self._conversations: OrderedDict[str, Conversation] = OrderedDict()
         self._start_up_ends = math.inf

@@ -1,8 +1,9 @@
-"""Keep credentials out of whatever a provider sends back."""
+"""Keep a server's credentials out of what is passed on, logged or shown."""
 
+import functools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
 from agent_tool_router.mcp_config import HttpServer, ServerConfig
@@ -12,8 +13,12 @@ _SECRET_NAME = re.compile(
     r"(?:auth|authorization|key|token|secret|password|cookie|credentials?|signature|jwt|payment)$",
     re.IGNORECASE,
 )
-_UNNAMED_SECRET = re.compile(r"(?<=:)[^\s/@:]+(?=@)|[\w-]{20,}")
-"""The password in a URL, or a word long enough to be a key."""
+_UNNAMED_SECRET = re.compile(
+    r"(?:key|token|secret|password)[= ](\S+)|bearer (\S+)|://[^\s:/@]*:(\S+)@", re.IGNORECASE
+)
+_LONG_WORD = re.compile(r"[\w-]{20,}")
+# As long as a key, but lower-case words joined by hyphens.
+_PACKAGE_NAME = re.compile(r"-*[a-z]{1,19}(?:-[a-z]{1,19})+")
 # A shorter value would also match ordinary words of a result.
 _MIN_CHARS = 8
 
@@ -33,25 +38,40 @@ class Secrets:
                 *parse_qsl(url.query),
                 ("password", url.password or ""),
             ]
-            unnamed = [url.path, url.query]
+            line, long_words = server.url, _LONG_WORD.findall(f"{url.path} {url.query}")
         else:
-            pairs, unnamed = list(server.env.items()), [*server.args, *server.env.values()]
+            pairs, line = list(server.env.items()), " ".join(server.args)
+            found = _LONG_WORD.findall(" ".join([line, *server.env.values()]))
+            long_words = [word for word in found if not _PACKAGE_NAME.fullmatch(word)]
         given = given or {}
         sure = [value for name, value in pairs if _SECRET_NAME.search(name)]
         sure += [v for name, v in given.items() if _SECRET_NAME.search(name)] or given.values()
         possible = [value for _, value in (*pairs, *given.items())]
-        possible += _UNNAMED_SECRET.findall(" ".join(unnamed))
+        possible += [
+            *map("".join, _UNNAMED_SECRET.findall(" ".join([line, *possible]))),
+            *long_words,
+        ]
         self._sure, self._possible = _forms(sure), _forms(possible)
 
     def hide(self, error_text: str) -> str:
-        for form in self._possible:
-            error_text = error_text.replace(form, REDACTED)
-        return error_text
+        return _without(self._possible, error_text)
 
     def hide_bytes(self, reply: bytes) -> bytes:
         for form in self._sure:
             reply = reply.replace(form.encode(errors="replace"), REDACTED.encode())
         return reply
+
+
+def redactor(servers: Iterable[ServerConfig]) -> Callable[[str], str]:
+    """Takes out of a text whatever may be a credential of any of these servers."""
+    forms = {form for server in servers for form in Secrets(server)._possible}
+    return functools.partial(_without, sorted(forms, key=len, reverse=True))
+
+
+def _without(forms: Iterable[str], text: str) -> str:
+    for form in forms:
+        text = text.replace(form, REDACTED)
+    return text
 
 
 def _forms(values: Iterable[str]) -> list[str]:

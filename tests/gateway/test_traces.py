@@ -9,10 +9,10 @@ import pytest
 from agent_tool_router import Trace
 from agent_tool_router.gateway import gateway
 from agent_tool_router.gateway.conversation import Conversation
-from agent_tool_router.gateway.redaction import Redactor
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.logs import Log
 from agent_tool_router.mcp_config import HttpServer, StdioServer
+from agent_tool_router.providers.secrets import redactor
 from tests.support.mcp_gateway import call, connect, search, until
 
 VERSION_1 = """\
@@ -112,7 +112,7 @@ def test_configured_secrets_are_redacted():
     arguments = ("--api-key", "hush-0001", "db://me:hush-0002@db.test/shop", "/home/me/projects")
     arguments += ("--pat", "hush_0007_abcdefghijklm", "mcp-server-filesystem")
     url = "https://h.test/hush-0004-abcdefghijklm/mcp?key=hush-0005"
-    redact = Redactor(
+    redact = redactor(
         [
             StdioServer("a", "x", arguments, {"KEY": "hush-0003", "MODE": "debug"}),
             HttpServer("b", url, {"Authorization": "Bearer hush-0006"}),
