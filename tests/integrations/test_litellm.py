@@ -1,12 +1,16 @@
 import asyncio
 import copy
+import inspect
+from datetime import datetime
 
 import litellm
 import pytest
+from litellm.integrations.custom_guardrail import CustomGuardrail
 from litellm.integrations.custom_logger import CustomLogger
 
 from agent_tool_router import InputError, Selector
-from agent_tool_router.integrations.litellm import MAX_SEARCHES, ToolRouterCallback, route_tools
+from agent_tool_router.integrations._litellm_rounds import MAX_SEARCHES
+from agent_tool_router.integrations.litellm import ToolRouterCallback, route_tools
 from agent_tool_router.selector import with_search_tool
 from tests.support.agent_runs import (
     ANSWER,
@@ -49,19 +53,29 @@ def callback():
     litellm.logging_callback_manager._reset_all_callbacks()
 
 
-@pytest.fixture(params=["sync", "async"])
+@pytest.fixture(params=["sync", "async", "callback"])
 def complete(request, wait):
     """Makes one call, and gives a stream as the list of its chunks."""
+    routed = route_tools(litellm.acompletion, SELECTOR)
+    acompletion = routed if request.param == "async" else litellm.acompletion
 
     def sync(*args, **options):
         response = route_tools(litellm.completion, SELECTOR)(*args, **options)
         return list(response) if options.get("stream") else response
 
     async def later(*args, **options):
-        response = await litellm.acompletion(*args, **options)
+        response = await acompletion(*args, **options)
         return [chunk async for chunk in response] if options.get("stream") else response
 
     return sync if request.param == "sync" else lambda *args, **more: wait(later(*args, **more))
+
+
+wrapped = pytest.mark.parametrize("complete", ["sync", "async"], indirect=True)
+any_api = pytest.mark.parametrize("name", [MODEL, "anthropic/scripted", "openai/responses/gpt-4o"])
+
+
+def finish_reasons(chunks):
+    return [c.finish_reason for chunk in chunks for c in chunk.choices if c.finish_reason]
 
 
 def run_agent(complete, tools, ran, name=MODEL, **options):
@@ -80,7 +94,7 @@ def run_agent(complete, tools, ran, name=MODEL, **options):
             messages.append(answer or {"role": "tool", "tool_call_id": made.id, "content": "ok"})
 
 
-@pytest.mark.parametrize("name", [MODEL, "anthropic/scripted", "openai/responses/gpt-4o"])
+@any_api
 def test_a_search_is_answered_out_of_the_callers_sight(model, ran, complete, name):
     before = copy.deepcopy(CHAT_TOOLS)
     model.script(*MISS_AND_RECOVERY)
@@ -97,6 +111,7 @@ def test_a_caller_that_adds_the_search_tool_answers_it(model, ran, complete, str
     assert COMMIT in str(model.requests[-1].messages)
 
 
+@pytest.mark.parametrize("complete", ["callback"], indirect=True)
 def test_a_stream_is_routed_without_a_search_that_nobody_would_answer(model, ran, complete):
     model.script(call("get_weather"), ANSWER)
     assert run_agent(complete, CHAT_TOOLS, ran, stream=True) == ANSWER
@@ -106,6 +121,94 @@ def test_a_stream_is_routed_without_a_search_that_nobody_would_answer(model, ran
         assert "get_weather" in request.tool_names
         assert SEARCH not in request.tool_names
         assert len(request.tools) <= MAX_TOOLS + 1
+
+
+@wrapped
+@any_api
+def test_a_streams_search_is_answered_out_of_sight(model, ran, complete, name):
+    model.script(*MISS_AND_RECOVERY)
+    assert run_agent(complete, CHAT_TOOLS, ran, name, stream=True) == ANSWER
+    assert_recovered(model.requests, ran)
+    assert all(request.body["stream"] for request in model.requests)
+
+
+@wrapped
+@any_api
+@pytest.mark.parametrize("include_usage", [False, True])
+def test_a_streams_rounds_read_as_one_reply(model, complete, name, include_usage):
+    search = call(SEARCH, query=COMMIT)
+    model.script(Reply("Let me see. ", (search,)), search, ANSWER)
+    options = {"stream_options": {"include_usage": True}} if include_usage else {}
+    chunks = complete(name, ASK, tools=CHAT_TOOLS, stream=True, **options)
+    deltas = [choice.delta for chunk in chunks for choice in chunk.choices]
+    assert not any(delta.tool_calls for delta in deltas)
+    assert [delta.role for delta in deltas if delta.role] == ["assistant"]
+    assert len({chunk.id for chunk in chunks}) == 1
+    assert finish_reasons(chunks) == finish_reasons(chunks[-2:]) == ["stop"]
+    usages = [chunk.usage.total_tokens for chunk in chunks if getattr(chunk, "usage", None)]
+    assert usages == [45] * include_usage
+    whole = litellm.stream_chunk_builder(chunks)
+    assert whole.choices[0].message.content == f"Let me see. {ANSWER}"
+    assert (whole.usage.prompt_tokens, whole.usage.completion_tokens) == (30, 15)
+    assert "Let me see." in str(model.requests[-1].messages)
+
+
+@wrapped
+@any_api
+def test_streamed_calls_beside_a_search_are_numbered_without_it(model, complete, name):
+    search = call(SEARCH, query=COMMIT)
+    model.script([search, call("get_weather", city="Oslo"), search, call("weather_radar")])
+    chunks = complete(name, ASK, tools=CHAT_TOOLS, stream=True)
+    pieces = [p for chunk in chunks for c in chunk.choices for p in c.delta.tool_calls or ()]
+    assert {piece.index for piece in pieces} == {0, 1}
+    calls = litellm.stream_chunk_builder(chunks).choices[0].message.tool_calls
+    assert [(made.function.name, made.function.arguments) for made in calls] == [
+        ("get_weather", '{"city": "Oslo"}'),
+        ("weather_radar", "{}"),
+    ]
+    assert finish_reasons(chunks) == ["tool_calls"]
+
+
+@wrapped
+def test_a_stream_of_nothing_but_searches_ends(model, complete):
+    model.default = call(SEARCH, query=COMMIT)
+    chunks = complete(MODEL, ASK, tools=CHAT_TOOLS, stream=True)
+    assert [SEARCH in sent.tool_names for sent in model.requests] == [True] * MAX_SEARCHES + [False]
+    assert not litellm.stream_chunk_builder(chunks).choices[0].message.tool_calls
+    assert finish_reasons(chunks) == ["stop"]
+
+
+@wrapped
+def test_a_later_rounds_error_reaches_the_reader(model, complete):
+    model.script(call(SEARCH, query=COMMIT), Reply(status=400))
+    with pytest.raises(litellm.BadRequestError):
+        complete(MODEL, ASK, tools=CHAT_TOOLS, stream=True)
+
+
+def test_text_is_passed_on_as_it_is_read_and_closing_ends_the_rounds(model):
+    model.script(Reply("Let me see.", (call(SEARCH, query=COMMIT),)))
+    completion = route_tools(litellm.completion, SELECTOR)
+    with completion(MODEL, ASK, tools=CHAT_TOOLS, stream=True) as stream:
+        assert isinstance(stream, litellm.CustomStreamWrapper)
+        assert next(text for chunk in stream if (text := chunk.choices[0].delta.content)) == "Let m"
+        assert stream.response_uptil_now == "Let m"
+        next(stream), next(stream)  # The rest of the text, and the start of the search.
+    assert not finish_reasons(stream)
+    assert len(model.requests) == 1
+
+
+def test_a_streams_cost_covers_every_round(model, wait):
+    async def cost():
+        stream = route_tools(litellm.completion, SELECTOR)(
+            MODEL, ASK, tools=CHAT_TOOLS, stream=True, stream_options={"include_usage": True}
+        )
+        chunks = [chunk async for chunk in stream]
+        return chunks[-1].usage.cost, stream._hidden_params["response_cost"]
+
+    model.script(ANSWER, call(SEARCH, query=COMMIT), ANSWER)
+    one, two = wait(cost()), wait(cost())
+    assert min(one) > 0
+    assert two == pytest.approx([2 * amount for amount in one])
 
 
 def test_a_hidden_round_is_billed_and_keeps_the_callers_options(model, complete):
@@ -132,6 +235,28 @@ def test_what_a_later_hook_masked_stays_masked_in_a_hidden_round(model, wait):
     model.script(call(SEARCH, query=COMMIT), ANSWER)
     wait(litellm.acompletion(model=MODEL, messages=ASK, tools=CHAT_TOOLS))
     assert [request.messages[:1] for request in model.requests] == [masked, masked]
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_proxys_stream_gets_no_search_if_a_guardrail_would_miss_a_round(model, wait, place):
+    async def as_the_proxy_does():
+        data = {"model": MODEL, "messages": ASK, "tools": CHAT_TOOLS, "stream": True}
+        request, data = litellm.utils.function_setup(
+            "acompletion", litellm.utils.Rules(), datetime.now(), litellm_call_id="1", **data
+        )
+        data["litellm_logging_obj"] = request
+        await callback.async_pre_call_hook(data=data, call_type="acompletion")
+        chunks = (chunk async for chunk in await litellm.acompletion(**data))
+        hooked = callback.async_post_call_streaming_iterator_hook(chunks, request_data=data)
+        return [chunk async for chunk in hooked]
+
+    [callback] = litellm.callbacks
+    litellm.callbacks.insert(place, CustomGuardrail(guardrail_name="guard"))
+    model.script(lambda sent: call(SEARCH, query=COMMIT) if SEARCH in sent.tool_names else ANSWER)
+    model.default = ANSWER
+    whole = litellm.stream_chunk_builder(wait(as_the_proxy_does()))
+    assert whole.choices[0].message.content == ANSWER
+    assert [SEARCH in sent.tool_names for sent in model.requests] == [[False], [True, True]][place]
 
 
 def test_a_model_that_would_search_for_ever_has_to_answer(model, complete):
@@ -194,6 +319,22 @@ def test_litellms_router(model, wait):
     assert ["git_commit" in request.tool_names for request in model.requests] == [False, True] * 2
 
 
+def test_a_stream_from_litellms_router(model, wait):
+    async def read():
+        stream = await acompletion("main", ASK, tools=CHAT_TOOLS, stream=True)
+        return [chunk async for chunk in stream]
+
+    router = litellm.Router([{"model_name": "main", "litellm_params": {"model": MODEL}}])
+    completion = route_tools(router.completion, SELECTOR)
+    acompletion = route_tools(router.acompletion, SELECTOR)
+    assert inspect.iscoroutinefunction(acompletion)
+    model.script(*[call(SEARCH, query=COMMIT), ANSWER] * 2)
+    for chunks in (list(completion("main", ASK, tools=CHAT_TOOLS, stream=True)), wait(read())):
+        whole = litellm.stream_chunk_builder(chunks)
+        assert (whole.choices[0].message.content, whole.usage.total_tokens) == (ANSWER, 30)
+    assert ["git_commit" in request.tool_names for request in model.requests] == [False, True] * 2
+
+
 def test_responses_and_messages_calls(model, wait):
     blocks = [{"name": n, "description": d, "input_schema": NO_PARAMETERS} for n, d in TOOLS]
     model.default = ANSWER
@@ -224,6 +365,6 @@ def test_only_the_wrapper_reaches_a_sync_call(model):
     assert_routed(model.requests[1], "get_weather")
 
 
-def test_the_wrapper_refuses_an_async_function():
-    with pytest.raises(InputError, match="ToolRouterCallback"):
-        route_tools(litellm.acompletion)
+def test_the_wrapper_refuses_what_is_not_a_function():
+    with pytest.raises(InputError, match="takes a function"):
+        route_tools(litellm)

@@ -11,9 +11,10 @@ from pathlib import Path
 import anthropic
 import openai
 import pytest
+from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from tests.support.agent_runs import ANSWER, CHAT_TOOLS, NO_PARAMETERS, SEARCH, TOOLS, WEATHER
-from tests.support.llm_server import call
+from tests.support.llm_server import Reply, call
 
 ROOT = Path(__file__).parents[2]
 CONFIG = ROOT / "examples" / "integrations" / "litellm_proxy.yaml"
@@ -84,6 +85,43 @@ def test_a_stream_is_routed(model, client):
         model="assistant", messages=ASK, tools=CHAT_TOOLS, stream=True
     )
     assert "".join(c.choices[0].delta.content or "" for c in chunks if c.choices) == ANSWER
+    assert_narrowed(model.requests[0])
+
+
+@pytest.mark.parametrize("include_usage", [False, True])
+def test_a_streams_search_is_answered(model, client, include_usage):
+    def search_for_a_missing_tool(request):
+        missing.extend(next(tool for tool in TOOLS if tool[0] not in request.tool_names))
+        return Reply("Let me see.", (call(SEARCH, query=": ".join(missing)),))
+
+    missing = []
+    model.script(search_for_a_missing_tool, lambda _: [call(SEARCH, query="x"), call(missing[0])])
+    options = {"stream_options": {"include_usage": True}} if include_usage else {}
+    stream = client.chat.completions.create(
+        model="assistant", messages=ASK, tools=CHAT_TOOLS, stream=True, seed=7, **options
+    )
+    chunks, state = list(stream), ChatCompletionStreamState()
+    for chunk in chunks:
+        state.handle_chunk(chunk)
+    reply = state.get_final_completion().choices[0].message
+    assert (reply.role, reply.content) == ("assistant", "Let me see.")
+    assert [made.function.name for made in reply.tool_calls] == missing[:1]
+    reasons = [c.finish_reason for chunk in chunks for c in chunk.choices if c.finish_reason]
+    assert reasons == ["tool_calls"]
+    assert [chunk.usage.total_tokens for chunk in chunks if chunk.usage] == [30] * include_usage
+    first, second = model.requests
+    assert_narrowed(first)
+    assert SEARCH in first.tool_names
+    assert missing[0] in second.tool_names
+    changed = {"messages": None, "tools": None}
+    assert first.body | changed == second.body | changed
+
+
+def test_other_streams_get_no_search(model, client):
+    tools = [{"type": "function", **tool["function"]} for tool in CHAT_TOOLS]
+    model.script(ANSWER)
+    events = list(client.responses.create(model="assistant", input=ASK, tools=tools, stream=True))
+    assert events[-1].response.output_text == ANSWER
     assert_narrowed(model.requests[0])
     assert SEARCH not in model.requests[0].tool_names
 

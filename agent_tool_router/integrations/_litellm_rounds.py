@@ -1,0 +1,193 @@
+"""A chat request in rounds: while the model only searches, it is answered and asked again."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from litellm.cost_calculator import BaseTokenUsageProcessor
+from litellm.types.utils import ModelResponse
+
+from agent_tool_router.integrations._litellm_stream import JoinedStream, StreamedRound, add_cost
+from agent_tool_router.selector import SEARCH_TOOL, Selector, with_search_tool
+from agent_tool_router.selector.search_tool import name_of
+
+MAX_SEARCHES = 2
+"""In one request. After that the model has to do with what it found."""
+
+_TOOL_OPTIONS = ("tools", "tool_choice", "parallel_tool_calls")
+
+in_round = ContextVar("in_round", default=False)
+"""Tells the callback that a call is routed. Even a sync one reaches it, by the Responses API."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    messages: Any
+    tools: list[Any]
+    """The caller's."""
+    tool_choice: Any
+    searchable: bool
+    """Whether the search tool is added, and answered, here."""
+
+    @classmethod
+    def of(cls, request: Mapping[str, Any], messages: Any, answered: bool) -> "Step | None":
+        """None if there is nothing to choose from, or the provider holds the earlier messages."""
+        tools, choice = request.get("tools"), request.get("tool_choice")
+        held = request.get("previous_response_id") or request.get("conversation")
+        if held or not (tools and isinstance(tools, list | tuple)):
+            return None
+        searchable = (
+            answered
+            and request.get("n") in (None, 1)
+            and choice in (None, "auto", "required")
+            and SEARCH_TOOL.name not in map(name_of, tools)
+            and request.get("_agentic_loop_depth", 0) < MAX_SEARCHES
+        )
+        return cls(messages, list(tools), choice, searchable)
+
+    @property
+    def arguments(self) -> tuple[Any, list[Any], Any]:
+        tools = with_search_tool(self.tools) if self.searchable else self.tools
+        return self.messages, tools, self.tool_choice
+
+    def searches(self, response: Any) -> list[Any]:
+        """The calls to answer before asking again.
+
+        Searches beside other calls are taken out of the response, which can then go to the caller.
+        """
+        if not (self.searchable and isinstance(response, ModelResponse) and response.choices):
+            return []
+        message = response.choices[0].message
+        calls = list(message.tool_calls or ())
+        others = [call for call in calls if name_of(call.model_dump()) != SEARCH_TOOL.name]
+        if others:
+            message.tool_calls = others
+        return [] if others else calls
+
+
+def offering(request: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
+    if tools:
+        return request | {"tools": tools}
+    # Providers refuse an empty list, and the options for tools without any.
+    return {name: value for name, value in request.items() if name not in _TOOL_OPTIONS}
+
+
+def continued(messages: list[Any], response: ModelResponse, answers: list[Any]) -> list[Any]:
+    return [
+        message if isinstance(message, Mapping) else message.model_dump(exclude_none=True)
+        for message in (*messages, response.choices[0].message, *answers)
+    ]
+
+
+def offers_search(step: Step, offered: list[Any]) -> bool:
+    """A catalog that fits the limits goes without."""
+    return step.searchable and SEARCH_TOOL.name in map(name_of, offered)
+
+
+class Rounds:
+    def __init__(
+        self,
+        completion: Callable[..., Any],
+        selector: Selector,
+        request: dict[str, Any],
+        step: Step,
+    ) -> None:
+        self._completion, self._selector = completion, selector
+        self._request, self._step = request, step
+        self._searches = 0
+
+    def run(self) -> Any:
+        offered = self._selector.select(*self._step.arguments)
+        response = self._send(offered)
+        if self._is_stream(response) and offers_search(self._step, offered):
+            rounds = [StreamedRound(response)]
+            return JoinedStream(rounds, self._chunks(rounds))
+        while self._step.searches(response):
+            response = _billed(self._again(response), response)
+        return response
+
+    async def arun(self) -> Any:
+        offered = await self._selector.aselect(*self._step.arguments)
+        response = await self._asend(offered)
+        if self._is_stream(response) and offers_search(self._step, offered):
+            rounds = [StreamedRound(response)]
+            return JoinedStream(rounds, self.achunks(rounds))
+        while self._step.searches(response):
+            response = _billed(await self._aagain(response), response)
+        return response
+
+    def _chunks(self, rounds: list[StreamedRound]) -> Iterator[Any]:
+        while True:
+            current = rounds[-1]
+            for chunk in current.stream:
+                yield from current.read(chunk)
+            yield from current.end(last=not self._goes_on(current))
+            if not self._goes_on(current):
+                return
+            rounds.append(StreamedRound(self._again(current.response()), current))
+
+    async def achunks(self, rounds: list[StreamedRound]) -> AsyncGenerator[Any, None]:
+        """Reads the first of `rounds`, and adds the others as they start."""
+        while True:
+            current = rounds[-1]
+            async for chunk in current.stream:
+                for shown in current.read(chunk):
+                    yield shown
+            for shown in current.end(last=not self._goes_on(current)):
+                yield shown
+            if not self._goes_on(current):
+                return
+            rounds.append(StreamedRound(await self._aagain(current.response()), current))
+
+    def _is_stream(self, response: Any) -> bool:
+        """With `complete_response`, LiteLLM reads the stream itself."""
+        return bool(self._request.get("stream")) and not isinstance(response, ModelResponse)
+
+    def _goes_on(self, current: StreamedRound) -> bool:
+        return self._step.searchable and current.only_searched and not current.closed
+
+    def _again(self, response: Any) -> Any:
+        calls, tools = self._step.searches(response), self._step.tools
+        self._advance(response, [self._selector.answer(call, tools) for call in calls])
+        return self._send(self._selector.select(*self._step.arguments))
+
+    async def _aagain(self, response: Any) -> Any:
+        calls, tools = self._step.searches(response), self._step.tools
+        self._advance(response, [await self._selector.aanswer(call, tools) for call in calls])
+        return await self._asend(await self._selector.aselect(*self._step.arguments))
+
+    def _advance(self, response: Any, answers: list[Any]) -> None:
+        self._searches += 1
+        self._step = replace(
+            self._step,
+            messages=continued(self._step.messages, response, answers),
+            searchable=self._searches < MAX_SEARCHES,
+        )
+
+    def _send(self, offered: list[Any]) -> Any:
+        with _routed():
+            return self._completion(**self._offering(offered))
+
+    async def _asend(self, offered: list[Any]) -> Any:
+        with _routed():
+            return await self._completion(**self._offering(offered))
+
+    def _offering(self, offered: list[Any]) -> dict[str, Any]:
+        return offering(self._request | {"messages": self._step.messages}, offered)
+
+
+@contextlib.contextmanager
+def _routed() -> Iterator[None]:
+    token = in_round.set(True)
+    try:
+        yield
+    finally:
+        in_round.reset(token)
+
+
+def _billed(final: Any, earlier: Any) -> Any:
+    final.usage = BaseTokenUsageProcessor.combine_usage_objects([earlier.usage, final.usage])
+    add_cost(final, earlier)
+    return final
