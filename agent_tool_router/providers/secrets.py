@@ -13,12 +13,16 @@ _SECRET_NAME = re.compile(
     r"(?:auth|authorization|key|token|secret|password|cookie|credentials?|signature|jwt|payment)$",
     re.IGNORECASE,
 )
-_UNNAMED_SECRET = re.compile(
-    r"(?:key|token|secret|password)[= ](\S+)|bearer (\S+)|://[^\s:/@]*:(\S+)@", re.IGNORECASE
+_UNNAMED_SECRETS = (
+    re.compile(r"(?:key|token|secret|pass(?:word|phrase)?|pwd|auth)[= ](\S+)", re.IGNORECASE),
+    re.compile(r"bearer (\S+)", re.IGNORECASE),
+    # The password of a connection string, and of a URL, where it may hold any character.
+    re.compile(r":([^\s/@:]+)@"),
+    re.compile(r"://[^\s:/@]*:(\S+)@"),
 )
 _LONG_WORD = re.compile(r"[\w-]{20,}")
-# As long as a key, but lower-case words joined by hyphens.
-_PACKAGE_NAME = re.compile(r"-*[a-z]{1,19}(?:-[a-z]{1,19})+")
+# A server's package, or an option, can be as long as a key.
+_PACKAGE_NAME = re.compile(r"--[a-z-]+|(?:[a-z]+-)*(?:mcp|server)(?:-[a-z]+)*")
 # A shorter value would also match ordinary words of a result.
 _MIN_CHARS = 8
 
@@ -47,10 +51,9 @@ class Secrets:
         sure = [value for name, value in pairs if _SECRET_NAME.search(name)]
         sure += [v for name, v in given.items() if _SECRET_NAME.search(name)] or given.values()
         possible = [value for _, value in (*pairs, *given.items())]
-        possible += [
-            *map("".join, _UNNAMED_SECRET.findall(" ".join([line, *possible]))),
-            *long_words,
-        ]
+        text = " ".join([line, *possible])
+        possible += [found for pattern in _UNNAMED_SECRETS for found in pattern.findall(text)]
+        possible += long_words
         self._sure, self._possible = _forms(sure), _forms(possible)
 
     def hide(self, error_text: str) -> str:
