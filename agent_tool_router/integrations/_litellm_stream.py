@@ -104,7 +104,8 @@ class JoinedStream(CustomStreamWrapper):
         self._rounds, self._joined = rounds, chunks
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._rounds[-1].stream, name)
+        # Not `self._rounds`, which comes back here while a copy is being made.
+        return getattr(object.__getattribute__(self, "_rounds")[-1].stream, name)
 
     def __del__(self) -> None:
         """Each round's stream cleans up after itself."""
