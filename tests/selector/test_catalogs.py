@@ -125,6 +125,29 @@ def test_a_schema_that_is_changed_in_place_is_seen(make):
     assert entry not in selector.select(ASK_TIDES, tools)
 
 
+@pytest.mark.parametrize("parameter", ["topic", "items"])
+def test_a_parameter_that_is_changed_in_place_is_ranked_anew(parameter):
+    values = {"type": "string", "enum": ["none"]}
+    schema = {"type": "object", "properties": {"type": {}, parameter: values}}
+    entry, selector = {"name": "look_up", "parameters": schema}, Selector()
+    tools = [*catalog(), entry]
+    before = selector.search("harbour tides", tools, 20)
+    values["enum"] += ["harbour", "tides"]
+    assert selector.search("harbour tides", tools, 20) != before
+    assert selector.search("harbour tides", tools, 20) == Selector().search(
+        "harbour tides", tools, 20
+    )
+
+
+def test_a_nested_schema_that_is_changed_in_place_counts_against_the_budget():
+    schema = {"type": "object", "$defs": {"port": {"enum": ["Brest"]}}}
+    entry = {"name": "get_tides", "description": TIDES, "parameters": schema}
+    tools, selector = [*catalog(), entry], Selector(token_budget=200)
+    assert entry in selector.select(ASK_TIDES, tools)
+    schema["$defs"]["port"]["enum"] += [f"port {n}" for n in range(200)]
+    assert entry not in selector.select(ASK_TIDES, tools)
+
+
 @pytest.fixture(scope="module")
 def fitted():
     ways = ["run the {} ritual", "time for the {} ritual", "{} ritual please", "do the {} ritual"]
@@ -175,7 +198,7 @@ json_values = st.recursive(
 @given(json_values, json_values)
 def test_a_snapshot_equals_what_its_value_was_and_nothing_else(value, other):
     held = [value, other]
-    taken = snapshot(held)
+    taken = snapshot(held, ())
     assert taken == held
     held[0] = other
     assert (taken == held) == (value == other)
