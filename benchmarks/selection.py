@@ -216,17 +216,17 @@ def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict
     }
 
 
-def overhead(runs: Sequence[Run], tools: Sequence[Tool]) -> dict[str, Any]:
-    """Milliseconds a step, when each brings the same tools as fresh dicts.
+def overhead(runs: Sequence[Run], tools: Sequence[Tool], fresh: bool) -> dict[str, Any]:
+    """Milliseconds a step, when each brings the same list, or `fresh` dicts as a proxy gets them.
 
     At each step `route` and `select` run back to back, and take turns at going first, so that load
-    hits both alike. An untimed `route` encodes the step's texts, and each timed call comes right
-    after the dicts are parsed, so that both find the CPU's caches alike. A step at which `select`
-    has no need to rank is left out.
+    hits both alike. An untimed `route` encodes the step's texts, and fresh dicts are parsed
+    before either call, so that both find the CPU's caches alike. A step at which `select` has no
+    need to rank is left out.
     """
     written = json.dumps(definitions(tools))
     router, selector = Router.from_tools(tools), Selector()
-    selector.select("Warm up.", json.loads(written))
+    selector.select("Warm up.", same := json.loads(written))
     times: dict[str, list[float]] = defaultdict(list)
     rank, ranked = Router.rank, []
 
@@ -242,7 +242,7 @@ def overhead(runs: Sequence[Run], tools: Sequence[Tool]) -> dict[str, Any]:
             ranked.clear()
             took = {}
             for name in ("route", "select") if number % 2 else ("select", "route"):
-                sent = json.loads(written)
+                sent = json.loads(written) if fresh else same
                 start = time.perf_counter()
                 if name == "select":
                     selector.select(messages, sent)
@@ -278,7 +278,10 @@ def main() -> None:
         for name, measures in scores.items():
             means = ", ".join(f"{measure} {mean:.3f}" for measure, (mean, *_) in measures.items())
             print(f"{load.name} | {name}: {means}", flush=True)
-        results[load.name]["milliseconds"] = milliseconds = overhead(runs, tools)
+        results[load.name]["milliseconds"] = milliseconds = {
+            "the same list": overhead(runs, tools, fresh=False),
+            "fresh dicts": overhead(runs, tools, fresh=True),
+        }
         print(f"{load.name} | milliseconds: {milliseconds}", flush=True)
     if not options.dev and options.runs is None:
         thresholds = {

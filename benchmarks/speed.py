@@ -18,11 +18,12 @@ from training.bundle import bundled_tools, training_traces
 _ROUNDS = 3
 
 
-def in_child(name: str, argument: object = "") -> dict[str, Any]:
+def in_child(name: str, argument: object = "", **variables: str) -> dict[str, Any]:
     """With an empty embedding cache, and with no time spent asking the hub for news."""
     command = [sys.executable, "-m", "benchmarks.speed_child", name, str(argument)]
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"AGENT_TOOL_ROUTER_CACHE": cache, "HF_HUB_OFFLINE": "1"}
+        variables |= {"AGENT_TOOL_ROUTER_CACHE": cache, "HF_HUB_OFFLINE": "1"}
+        environment = os.environ | variables
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
             assert child.stdout is not None
@@ -43,7 +44,12 @@ def beside_classic() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         (index := Path(folder, "classic")).write_bytes(pickle.dumps(classic))
         rounds = [
-            {"ours": in_child("ours"), "classic": in_child("classic", index)}
+            {
+                "ours": in_child("ours"),
+                # By default the threads of OpenBLAS and of torch fight for the cores.
+                "classic, tuned": in_child("classic", index, OPENBLAS_NUM_THREADS="1"),
+                "classic": in_child("classic", index),
+            }
             for _ in range(_ROUNDS)
         ]
     return {"tools": len(classic.names), **medians(rounds)}

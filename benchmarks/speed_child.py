@@ -84,13 +84,14 @@ def made_up_tools(count: int) -> list[tuple[str, str]]:
 def scale(size: str) -> dict[str, Any]:
     from agent_tool_router import Router
 
-    tools, results = made_up_tools(int(size)), {}
-    for name in ("build s", "cached build s"):
+    tools, times = made_up_tools(int(size)), []
+    for _ in range(4):
         router, start = None, time.perf_counter()
         router = Router.from_tools(tools)
         router.route(FIRST_QUERY)
-        results[name] = time.perf_counter() - start
+        times.append(time.perf_counter() - start)
     assert router is not None
+    results = {"build s": times[0], "cached build s": statistics.median(times[1:])}
     return results | latencies(router.route, queries(300)) | {"peak MB": peak_megabytes()}
 
 

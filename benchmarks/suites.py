@@ -7,9 +7,12 @@ from pathlib import Path
 from agent_tool_router.evaluation.cases import Case, read_case, request_cases
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, dialogues, single_turn
+from training.corpora.apis import apis
+from training.corpora.corpus import unique_tools
 from training.corpora.requests import file_of, pooled_tools, requests
 from training.corpora.servers import well_known_tools
 from training.corpora.sources import read_lines
+from training.renaming import as_functions
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,9 @@ def wording(case: Case) -> tuple[str, ...]:
 
 def untrained(cases: Iterable[Case]) -> list[Case]:
     """Without the few short requests that were also written, by chance, for training."""
-    trained = {wording(case) for part in ("train", "ranker") for case in requests(part)}
+    trained = {
+        wording(case) for part in ("train", "ranker") for case in (*requests(part), *apis(part)[1])
+    }
     return [case for case in cases if wording(case) not in trained]
 
 
@@ -63,6 +68,23 @@ def _well_known(cases: Sequence[Case]) -> list[Suite]:
     ]
 
 
+def _made_up_apis() -> list[Suite]:
+    """As plain functions: alone, with no parameters in a crowd, and beside MCP servers."""
+    tools, everything = apis("dev")[0], untrained(apis("dev")[1])
+    cases = _of_kind(everything, "direct", "goal", "value", "multi", "foreign")
+    talks = _of_kind(everything, "opening", "followup")
+    own, talks = as_functions(tools, talks)
+    servers = {tool.server for tool in tools}
+    others = (tool for part in ("train", "ranker") for tool in apis(part)[0])
+    crowd = [*tools, *unique_tools(tool for tool in others if tool.server not in servers)]
+    untyped = {tool.server for tool in crowd}
+    return [
+        Suite("Made-up APIs", *as_functions(tools, cases), "no"),
+        Suite("Made-up APIs, crowded", *as_functions(crowd, cases, untyped), "other tools"),
+        Suite("Made-up agents", [*own, *well_known_tools()], talks, "no"),
+    ]
+
+
 def suites_for_test() -> list[Suite]:
     public = [
         ("BFCL live", bfcl.bfcl_live(), "14 of its tools"),
@@ -88,5 +110,6 @@ def suites_for_dev() -> list[Suite]:
     return [
         *_well_known(untrained(c for c in requests("dev") if file_of(c).startswith("mcp"))),
         *held_out_servers("dev"),
+        *_made_up_apis(),
         *(Suite(name, c.tools, request_cases(c.dev), seen) for name, c, seen in public),
     ]

@@ -1,5 +1,7 @@
 """Write the tables of `docs/benchmarks.md`, and its figure, from the result files."""
 
+import functools
+import operator
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -94,7 +96,7 @@ def uncovered() -> Rows:
 @table
 def speed() -> Rows:
     result = load_result("speed")
-    yield ["", "classic", "ours", "Ratio"]
+    yield ["", "ours", "classic (ratio)", "classic, tuned (ratio)"]
     for name, *path in (
         ("Warm `route`, median, ms", "plain", "median ms"),
         ("Warm `route`, p99, ms", "plain", "p99 ms"),
@@ -102,13 +104,14 @@ def speed() -> Rows:
         ("Process start to first answer, s", "first answer s"),
         ("Peak memory, MB", "peak MB"),
     ):
-        theirs, ours = result["classic"], result["ours"]
-        for key in path:
-            theirs, ours = theirs[key], ours[key]
-        yield [name, f"{theirs:,.1f}", f"{ours:,.1f}", f"{theirs / ours:.2f}"]
+        ours, *theirs = (
+            functools.reduce(operator.getitem, path, result[system])
+            for system in ("ours", "classic", "classic, tuned")
+        )
+        yield [name, f"{ours:,.1f}", *(f"{each:,.1f} ({each / ours:.2f})" for each in theirs)]
     ours = result["ours"]
-    yield ["With context, median, ms", "–", f"{ours['with context']['median ms']:.1f}", "–"]
-    yield ["`route_batch`, requests a second", "–", f"{ours['batch per second']:.0f}", "–"]
+    yield ["With context, median, ms", f"{ours['with context']['median ms']:.1f}", "–", "–"]
+    yield ["`route_batch`, requests a second", f"{ours['batch per second']:.0f}", "–", "–"]
 
 
 def _records(records: list[dict[str, Any]]) -> Rows:
@@ -146,7 +149,13 @@ def selection() -> Rows:
 @table
 def selection_time() -> Rows:
     workloads = load_result("selection")["workloads"]
-    return _records([{"Workload": name, **w["milliseconds"]} for name, w in workloads.items()])
+    return _records(
+        [
+            {"Workload": name, "Tools come as": form, **times}
+            for name, workload in workloads.items()
+            for form, times in workload["milliseconds"].items()
+        ]
+    )
 
 
 @table

@@ -77,6 +77,14 @@ def test_each_need_gets_a_tool_before_any_gets_two():
     assert "git_commit" in top
 
 
+def test_history_points_to_the_agents_own_functions_among_those_of_servers():
+    own = [(name, "") for name in ("find_member", "list_bookings", "refund_booking")]
+    served = [(f"office__{name}", description) for name, description in TOOLS]
+    router = Router.from_tools([*served, *own])
+    top = router.route("yes, that one", 3, ["find_member"])
+    assert {"list_bookings", "refund_booking"} <= set(top)
+
+
 def test_no_tool_fits(router):
     assert router.rank("thanks, that's all for today!").no_tool_fits
     assert router.rank("scale the kubernetes deployment to five replicas").no_tool_fits

@@ -48,9 +48,10 @@ class BatchMaker:
     def varied_text(self, number: int) -> str:
         """A tool's text, at times without a part that users' tools often lack."""
         tool, draw = self.tools[number], self.random.random()
+        folded = f"{tool.server or ''} {tool.bare_name}"
         return tool_text(
             Tool(
-                tool.bare_name if self.random.random() < 0.25 else tool.name,
+                self.random.choices((tool.name, tool.bare_name, folded), (6, 3, 1))[0],
                 tool.description if draw > 0.06 else "",
                 tool.parameters if draw > 0.3 else {},
             )

@@ -47,7 +47,9 @@ class _Graph:
 
     def add_and_norm(self, source: str, skip: str, layer: str) -> str:
         gain, bias = self.weights[f"{layer}.weight"], self.weights[f"{layer}.bias"]
-        return self.fused("SkipLayerNormalization", source, skip, gain, bias, epsilon=self.epsilon)
+        # Not SkipLayerNormalization, which makes a short text take a tenth longer.
+        summed = self.op("Add", source, skip)
+        return self.op("LayerNormalization", summed, gain, bias, epsilon=self.epsilon)
 
     def embed(self) -> str:
         table = self.weights["embeddings.word_embeddings.weight"]

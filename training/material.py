@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from agent_tool_router.evaluation.cases import Case, position, request_cases
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, single_turn
+from training.corpora.apis import apis
 from training.corpora.corpus import Corpus
 from training.corpora.requests import pooled_tools, requests
 
@@ -36,7 +37,7 @@ def _shuffled(corpus: Corpus) -> list[Case]:
 
 def encoder_material() -> list[Material]:
     own = Material("requests", pooled_tools(requests("train")), requests("train"))
-    return [own] + [
+    return [own, Material("made-up APIs", *apis("train"))] + [
         Material(name, load().tools, _shuffled(load())[:count])
         for name, load, count, _ in _PUBLIC
         if count
@@ -45,7 +46,10 @@ def encoder_material() -> list[Material]:
 
 def ranker_material() -> list[Material]:
     own = Material("requests", pooled_tools(requests("ranker")), requests("ranker"))
-    return [own] + [
+    tools, cases = apis("ranker")
+    trained = {case.query.casefold() for case in apis("train")[1]}
+    new = [case for case in cases if case.context or case.query.casefold() not in trained]
+    return [own, Material("made-up APIs", tools, new)] + [
         Material(name, load().tools, _shuffled(load())[start : start + count])
         for name, load, start, count in _PUBLIC
     ]

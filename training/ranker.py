@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from torch import nn
 from tqdm import tqdm
 
@@ -21,6 +22,8 @@ from training.scenarios import Scenario
 _MOST_NEEDS = 8
 _FOUND_LOGIT = -2.5
 _EPOCHS, _BATCH = 8, 128
+# On catalogs unlike those of training, single networks differ by several points from seed to seed.
+_MEMBERS = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,11 +61,12 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
     """`start` with trained networks."""
     torch.manual_seed(seed)
     sample = np.concatenate([item.features for item in lists[::5]]).astype(np.float32)
-    tool = _Network(sample, (64, 32))
+    members = [_Network(sample, (64, 32)) for _ in range(_MEMBERS)]
     by_size = sorted(lists, key=lambda item: len(item.needs))
     batches = [_padded(by_size[at : at + 16]) for at in range(0, len(by_size), 16)]
-    _optimise(tool, batches, _ranking_loss, _BATCH // 16, "Ranker")
-    ranker = dataclasses.replace(start, layers=tool.layers("tool"), typical=sample.mean(axis=0))
+    for member in members:
+        _optimise(member, batches, _ranking_loss, _BATCH // 16, "Ranker")
+    ranker = dataclasses.replace(start, layers=_averaged(members), typical=sample.mean(axis=0))
     inputs, labels = _fit_examples(ranker, lists)
     fit = _Network(inputs, (32, 16))
     parts = [
@@ -105,6 +109,20 @@ class _Network(nn.Module):
         state["0.weight"] = state["0.weight"] / self.spread
         state["0.bias"] = state["0.bias"] - state["0.weight"] @ self.mean
         return {f"{name}.{key}": value.numpy().T.copy() for key, value in state.items()}
+
+
+def _averaged(members: Sequence[_Network]) -> dict[str, NDArray[np.float32]]:
+    """The networks side by side, as one that gives the mean of their logits."""
+    layers = [member.layers("tool") for member in members]
+    parts = {name: [each[name] for each in layers] for name in layers[0]}
+    return {
+        **{
+            name: np.hstack(parts[name]) for name in ("tool.0.weight", "tool.0.bias", "tool.1.bias")
+        },
+        "tool.1.weight": block_diag(*parts["tool.1.weight"]),
+        "tool.2.weight": np.vstack(parts["tool.2.weight"]) / len(members),
+        "tool.2.bias": np.mean(parts["tool.2.bias"], axis=0),
+    }
 
 
 def _optimise(network: _Network, parts: Sequence[Any], loss: Any, together: int, name: str) -> None:

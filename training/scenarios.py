@@ -17,13 +17,16 @@ from agent_tool_router.ranking.text import tool_text, words
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 from training.corpora import dialogues
-from training.corpora.corpus import in_order
+from training.corpora.apis import apis
+from training.corpora.corpus import in_order, unique_tools
 from training.corpora.requests import file_of, pooled_tools
 from training.corpora.servers import well_known_tools
 from training.material import Material
+from training.renaming import as_functions, renamed
 
 Scenario = tuple[Model, list[Case]]
 Item = TypeVar("Item")
+_TALK_KINDS = ("opening", "followup")
 _BOILERPLATE = (
     "This function belongs to a suite that is maintained in house.",
     "Callers must follow the usage policy, which may change without notice.",
@@ -44,7 +47,12 @@ class Scenarios:
 
     def __init__(self, base: Model, materials: Sequence[Material], share: float = 1.0) -> None:
         self.base, self.share, self.random = base, share, random.Random(0)
-        own, *self.public = [dataclasses.replace(m, cases=self._some(m.cases)) for m in materials]
+        own, made_up, *self.public = [
+            dataclasses.replace(m, cases=self._some(m.cases)) for m in materials
+        ]
+        self.api_tools = made_up.tools
+        self.api_requests = [case for case in made_up.cases if case.kind not in _TALK_KINDS]
+        self.api_talks = [c for c in made_up.cases if c.kind in _TALK_KINDS and c.gold]
         self.no_tool = [case for case in own.cases if case.kind == "none"]
         answered = [case for case in own.cases if case.gold]
         self.well_known = [case for case in answered if file_of(case).startswith("mcp")]
@@ -62,6 +70,12 @@ class Scenarios:
         yield from self._tiny(toucan, self._sample(self.toucan, 0.2))
         yield self._scenario([*toucan, *well_known_tools()], self.well_known)
         yield from self._without_servers(toucan, self.toucan)
+        yield from self._beside_servers(toucan, self.toucan)
+        yield from self._beside_servers(self.api_tools, self._sample(self.api_requests, 0.5))
+        for size in (15, 60, 120):
+            yield from self._beside_servers(self.api_tools, self.api_talks, size)
+        yield from self._by_server(self.api_tools, self.api_talks, size=40)
+        yield from self._made_up_apis(toucan)
         alone = [case for case in self.toucan if len(case.gold) == 1 and not case.context]
         yield from self._with_buried_descriptions(toucan, alone)
         yield from self._with_jargon(toucan, alone)
@@ -91,13 +105,14 @@ class Scenarios:
     def _varied(self, case: Case, names: Sequence[str], others: Sequence[Case]) -> Case:
         """Callers pass context, history, both or neither, and route again after each call."""
         draw, replace = self.random.random(), dataclasses.replace
-        if case.context:
-            if draw < 0.3:
-                return replace(case, history=())
-            return replace(case, context=()) if draw < 0.42 else case
-        if len(case.gold) > 1 and draw < 0.25:
+        if len(case.gold) > 1 and self.random.random() < 0.25:
             done = self.random.randrange(1, len(case.gold))
-            return replace(case, history=as_trace(case).tools[:done], gold=case.gold[done:])
+            history = (*case.history, *as_trace(case).tools[:done])
+            return replace(case, history=history, gold=case.gold[done:])
+        if case.context:
+            if draw < 0.25:
+                return replace(case, history=())
+            return replace(case, context=()) if draw < 0.35 else case
         if draw > 0.88:
             return replace(case, history=tuple(self.random.choices(names, k=2)))
         if draw > 0.86 and case.gold:
@@ -150,15 +165,7 @@ class Scenarios:
             plain[tool.bare_name] = Tool(
                 tool.bare_name, described, tool.parameters if typed else {}
             )
-        renamed = [
-            dataclasses.replace(
-                case,
-                gold=tuple(tuple(bare[name] for name in need) for need in case.gold),
-                history=tuple(bare[name] for name in case.history),
-            )
-            for case in cases
-        ]
-        self.random.shuffle(shuffled := list(renamed))
+        self.random.shuffle(shuffled := renamed(cases, bare))
         yield self._scenario(list(plain.values()), shuffled[::2])
         for server in {tool.server or "": None for tool in tools}:
             own = [plain[tool.bare_name] for tool in tools if tool.server == server]
@@ -166,6 +173,39 @@ class Scenarios:
             names = {tool.name for tool in own}
             if inside := [case for case in shuffled[1::2] if case.gold[0][0] in names]:
                 yield self._scenario(list(dict.fromkeys(own + extra)), inside)
+
+    def _beside_servers(
+        self, tools: Sequence[Tool], cases: Sequence[Case], size: int = 60
+    ) -> Iterator[Scenario]:
+        """An agent's own functions, at times with no descriptions, among those of MCP servers."""
+        for group, inside in self._groups(tools, cases, size):
+            described = self.random.random() < 0.7
+            uses = Counter(tool.bare_name for tool in group)
+            names = {
+                t.name: t.bare_name if uses[t.bare_name] == 1 else f"{t.server}_{t.bare_name}"
+                for t in group
+            }
+            plain = [
+                Tool(names[t.name], t.description, t.parameters)
+                if described
+                else Tool(names[t.name])
+                for t in group
+            ]
+            asked = renamed(inside, names)
+            asked += self._sample(self.well_known, 0.25 * len(inside) / len(self.well_known))
+            yield self._scenario([*plain, *well_known_tools()], asked)
+
+    def _made_up_apis(self, others: Sequence[Tool]) -> Iterator[Scenario]:
+        tools, cases = self.api_tools, self.api_requests
+        servers = {tool.server for tool in tools}
+        more = [tool for tool in (*apis("train")[0], *others) if tool.server not in servers]
+        crowd = [*tools, *unique_tools(more)]
+        yield self._scenario(tools, self._sample(cases, 0.5))
+        yield self._scenario(*as_functions(tools, cases))
+        yield self._scenario(*as_functions(crowd, cases))
+        yield self._scenario(*as_functions(crowd, cases, {tool.server for tool in crowd}))
+        for group, inside in self._groups(tools, cases, size=200):
+            yield self._scenario(*as_functions(group, inside))
 
     def _with_logs(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
         """Each third of the requests is routed with logs from the rest, for some of the tools."""
@@ -193,19 +233,15 @@ class Scenarios:
             Tool(names[t.name], f"{self._boilerplate()} {tool_text(t)}") if t.name in names else t
             for t in tools
         ]
-        renamed = [
-            dataclasses.replace(case, gold=(tuple(names.get(n, n) for n in case.gold[0]),))
-            for case in cases
-            if case.kind in ("direct", "keyword")
-        ]
+        asked = renamed([case for case in cases if case.kind in ("direct", "keyword")], names)
         # A word that only one tool has, such as the name of a product, is enough to ask for it.
         holders = Counter(word for tool in buried for word in set(words(tool.description)))
         for tool in (tool for tool in buried * 3 if tool.bare_name.startswith("tool_")):
             if rare := [w for w in words(tool.description) if holders[w] == 1 and len(w) > 4]:
                 query = " ".join(self.random.choices(rare, k=self.random.choice((1, 1, 2))))
-                renamed += self._some([Case(query, ((tool.name,),), task=query)])
-        yield self._scenario(buried, renamed[::2])
-        yield from self._by_server(buried, renamed[1::2], size=40)
+                asked += self._some([Case(query, ((tool.name,),), task=query)])
+        yield self._scenario(buried, asked[::2])
+        yield from self._by_server(buried, asked[1::2], size=40)
 
     def _boilerplate(self) -> str:
         return " ".join(self.random.sample(_BOILERPLATE, 2) * self.random.randint(3, 60))

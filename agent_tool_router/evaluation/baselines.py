@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT, best_first
+from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT
 from agent_tool_router.ranking.terms import TermVector, gram_terms, word_terms
 from agent_tool_router.ranking.text import name_text, passage, words
+from agent_tool_router.ranking.top import best_first
 from agent_tool_router.router import Router
 
 Method = Callable[[Case, int], list[str]]

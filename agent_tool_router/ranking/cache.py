@@ -56,8 +56,10 @@ def _look_up(keys: Iterable[bytes]) -> dict[bytes, bytes]:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
             )
+            # In one transaction and in the index's order, each of its pages is read once.
+            database.execute("BEGIN")
             query = "SELECT key, vector FROM vectors WHERE key = ?"
-            return dict(row for key in keys for row in database.execute(query, (key,)))
+            return dict(row for key in sorted(keys) for row in database.execute(query, (key,)))
     except (OSError, RuntimeError, sqlite3.Error) as error:
         _log.warning("the embedding cache cannot be read, so tools are encoded anew: %s", error)
         return {}

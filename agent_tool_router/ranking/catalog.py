@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.dense import DenseIndex
 from agent_tool_router.ranking.encoder import Encoder
 from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
-from agent_tool_router.ranking.terms import gram_terms, tool_terms
+from agent_tool_router.ranking.terms import Terms, TermVector, gram_terms, tool_terms
 from agent_tool_router.ranking.text import tool_text, words
 from agent_tool_router.ranking.traits import DEPRECATED, traits_of
 from agent_tool_router.tools import Tool
@@ -60,7 +61,7 @@ class Catalog:
             (*(self.tools[number] for number in kept), *added),
             DenseIndex(np.concatenate(levels)),
             self.text.edited(kept, map(tool_terms, added), size),
-            self.spelling.edited(kept, (gram_terms(words(t.bare_name)) for t in added), size),
+            self.spelling.edited(kept, map(_name_grams, added), size),
             np.concatenate([self.traits[kept], traits]),
         )
 
@@ -73,9 +74,19 @@ class Catalog:
 
     @functools.cached_property
     def servers(self) -> NDArray[np.intp]:
-        """A number for each tool's server; 0 where it has none."""
+        """A number for each tool's server. Those with none count as one more, numbered 0."""
         numbers: dict[str | None, int] = {None: 0}
         return np.array([numbers.setdefault(t.server, len(numbers)) for t in self.tools], np.intp)
+
+    @functools.cached_property
+    def server_sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.servers)
+
+    def namesakes(self, number: int) -> Vectors:
+        """How like this tool's name each other's is. With no servers, that tells its siblings."""
+        alike = self.spelling.cosines(TermVector.of(_name_grams(self.tools[number])))
+        alike[number] = 0
+        return alike
 
     @functools.cached_property
     def tie_order(self) -> NDArray[np.intp]:
@@ -140,6 +151,10 @@ class Catalog:
             best = int(cosines.argmax())
             self._replacements[deprecated] = best if cosines[best] > _REPLACEMENT_COSINE else None
         return self._replacements[deprecated]
+
+
+def _name_grams(tool: Tool) -> Terms:
+    return gram_terms(words(tool.bare_name))
 
 
 def _same(old: Tool, new: Tool) -> bool:

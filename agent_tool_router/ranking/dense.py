@@ -13,12 +13,14 @@ from agent_tool_router.ranking.runtime import open_session
 
 # The query takes 7 bits, so that the 16-bit sums of CPUs that lack VNNI cannot saturate.
 _QUERY_LEVELS = 63
+# With fewer, waking a second thread takes longer than it saves.
+_ROWS_FOR_TWO_THREADS = 8000
 
 
 @functools.cache
-def _scanner() -> Any:
+def _scanner(threads: int) -> Any:
     # numpy has no fast integer product, and floats are four times as much memory to read.
-    return open_session(Path(__file__).with_name("scan.onnx").read_bytes(), threads=1)
+    return open_session(Path(__file__).with_name("scan.onnx").read_bytes(), threads)
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -54,5 +56,10 @@ class DenseIndex:
         columns, offsets = self._columns
         step = max(float(np.abs(vector).max()), 1e-9) / _QUERY_LEVELS
         query = (vector / step + (_QUERY_LEVELS + 0.5)).astype(np.uint8)
-        products = _scanner().run(None, {"query": query[None], "columns": columns})[0][0]
-        return np.asarray((products - offsets).astype(np.float32) * self._scales * step)
+        scanner = _scanner(2 if len(offsets) > _ROWS_FOR_TWO_THREADS else 1)
+        products = scanner.run(None, {"query": query[None], "columns": columns})[0][0]
+        products -= offsets
+        cosines: Vectors = products.astype(np.float32)
+        cosines *= self._scales
+        cosines *= step
+        return cosines

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
@@ -15,7 +14,7 @@ import numpy as np
 
 from agent_tool_router.ranking.cache import Vectors, cached_embeddings
 from agent_tool_router.ranking.probes import PROBES
-from agent_tool_router.ranking.runtime import open_session
+from agent_tool_router.ranking.runtime import cores, open_session
 from agent_tool_router.ranking.text import NO_TOOL_TEXT
 
 _REMEMBERED_MESSAGES = 4096
@@ -96,7 +95,7 @@ class OnnxEncoder(Encoder):
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_buffer(self.files["tokenizer.json"])
-        return tokenizer, open_session(self.files["model.onnx"], min(2, _cores()))
+        return tokenizer, open_session(self.files["model.onnx"], threads=2)
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
         tokenizer, session = self.model
@@ -106,7 +105,7 @@ class OnnxEncoder(Encoder):
 
         if len(texts) < _BULK:
             return np.concatenate([embed(text) for text in texts])
-        with ThreadPoolExecutor(_cores()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             return np.concatenate(list(pool.map(embed, texts)))
 
 
@@ -121,8 +120,3 @@ def onnx_encoder(files: Mapping[str, bytes]) -> OnnxEncoder:
 
 def identity_of(checksums: Mapping[str, str]) -> str:
     return "sha256:" + hashlib.sha256(repr(sorted(checksums.items())).encode()).hexdigest()
-
-
-def _cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1

@@ -12,7 +12,8 @@ import numpy as np
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.dense import unit
 from agent_tool_router.ranking.ranker import softmax
-from agent_tool_router.ranking.retrieval import Numbers, Retrieval
+from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT, Retrieval
+from agent_tool_router.ranking.top import Numbers
 from agent_tool_router.ranking.traits import DESCRIBED, FINDS, READS
 
 _SHARPNESS = 9.0
@@ -29,7 +30,7 @@ class Features:
         self.vectors = self.model.catalog.dense.vectors(shortlist)
         self.servers = self.model.catalog.servers[shortlist]
         self.traits = self.model.catalog.traits[shortlist]
-        self._siblings = (self.servers[:, None] == self.servers) & (self.servers > 0)
+        self._siblings = self.servers[:, None] == self.servers
         self.values: dict[str, Any] = {}
         self.clause_chances: Vectors | None = None
         """For each clause, each tool's chance of being the one that it asks for."""
@@ -70,6 +71,10 @@ class Features:
         # Cosines favour short descriptions; these do not.
         matched = values["lexical.matched"] = found.matched[at].clip(max=3)
         values["lexical.overlap"] = matched / (matched.max() + 0.1)
+        values["lexical.chance"] = softmax(
+            (text + SPELLING_WEIGHT * values["lexical.spelling"]) * 25
+        )
+        values["request.agreement"] = values["lexical.chance"] @ values["encoder.query_gap"]
         chances = softmax((dense + text) * _SHARPNESS)
         leader = chances.argmax()
         near_leader = self.vectors @ self.vectors[leader]
@@ -87,13 +92,15 @@ class Features:
         values["request.tuned"] = model.ranker.tuned_for == model.encoder.identity
         values["tool.length"] = model.catalog.text.lengths[at].clip(-1.5, 1.5)
         values["tool.has_server"] = self.servers > 0
+        values["tool.siblings"] = np.log(model.catalog.server_sizes[self.servers].clip(max=300))
         for name, trait in (("reads", READS), ("finds", FINDS), ("described", DESCRIBED)):
             values[f"tool.{name}"] = self.traits[:, trait]
 
     def _add_clauses(self) -> None:
         at, values = self.shortlist, self.values
-        dense = self.scale(np.array([scores[at] for scores, _ in self.found.clauses]))
-        text = np.array([scores[at] for _, scores in self.found.clauses])
+        clauses = self.found.clauses
+        dense = self.scale(np.array([clause.dense[at] for clause in clauses]))
+        text = np.array([clause.text[at] for clause in clauses])
         both = dense + text
         peaks = both.max(axis=1, keepdims=True)
         chances = self.clause_chances = softmax(both * _SHARPNESS)
@@ -106,6 +113,15 @@ class Features:
         values["lexical.clause_lead"] = (text / (text.max(axis=1, keepdims=True) + 0.05)).max(
             axis=0
         )
+        values["lexical.clause_spelling"] = np.max([c.spelling[at] for c in clauses], axis=0)
+        self._add_with_gap("lexical.namesakes", self.found.namesakes[at])
+        # Each clause's choice again, among the tools that suit the whole request.
+        suited = values["encoder.query"] + values["lexical.text"] + values["lexical.namesakes"]
+        informed = softmax((both + suited) * (_SHARPNESS / 1.5))
+        idle = self.scale(np.array([c.vector for c in clauses]) @ self.model.calibration.no_tool)
+        values["encoder.informed_chance"] = informed.max(axis=0)
+        values["encoder.informed_votes"] = (peaks[:, 0] - idle).clip(0) @ informed
+        values["encoder.informed_server"] = self._siblings @ informed.mean(axis=0)
         values["request.clauses"] = math.log(len(both))
 
     def _add_context(self, context: Vectors) -> None:
@@ -121,13 +137,12 @@ class Features:
     def _add_history(self, history: Sequence[int]) -> None:
         catalog, values, called = self.model.catalog, self.values, np.array(history)
         likeness = self.scale(self.vectors @ catalog.dense.vectors(called).T)
-        same_server = (self.servers[:, None] == catalog.servers[called]) & (self.servers > 0)[
-            :, None
-        ]
+        same_server = self.servers[:, None] == catalog.servers[called]
         same_tool = self.shortlist[:, None] == called
         for name, relation in (("like", likeness), ("with", same_server), ("is", same_tool)):
             values[f"history.{name}_last"] = relation[:, -1]
             values[f"history.{name}_any"] = relation.max(axis=1)
+        values["history.namesake"] = catalog.namesakes(history[-1])[self.shortlist]
         done = unit(catalog.dense.vectors(called[-3:]).sum(axis=0))
         rest = self.vectors @ (self.found.query - done * (done @ self.found.query))
         self._add_with_gap("history.rest", rest / self.found.span)

@@ -12,8 +12,9 @@ from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.next_tool import SHARED_FEATURES
 from agent_tool_router.ranking.ranker import sigmoid, softmax
 from agent_tool_router.ranking.request import Request
-from agent_tool_router.ranking.retrieval import Numbers, Retrieval, best_first
+from agent_tool_router.ranking.retrieval import Retrieval
 from agent_tool_router.ranking.text import is_mostly_non_latin
+from agent_tool_router.ranking.top import Numbers, best_first
 from agent_tool_router.ranking.traits import DEPRECATED
 
 Scores = NDArray[np.float64]
@@ -131,11 +132,17 @@ class Fusion:
         return int((self.shortlist == number).argmax())
 
     def _only_raised_by_usage(self, logits: Vectors) -> Vectors:
-        """That a request is unlike a tool's logged ones must not count against the tool."""
-        if "usage.known" not in self.features.values:
+        """That a request is unlike a tool's logged ones must not count against the tool.
+
+        Unless the logs are all that describes it, and the request is like those of another.
+        """
+        values = self.features.values
+        if "usage.known" not in values:
             return logits
         unlogged = self.model.ranker.logits(self._matrix * self.model.ranker.without_usage)
-        return np.asarray(unlogged + self._familiar * np.maximum(logits - unlogged, 0))
+        gain, logs_only = logits - unlogged, values["usage.known"] & ~values["tool.described"]
+        trust = np.where(gain > 0, self._familiar, logs_only * self._familiar.max())
+        return np.asarray(unlogged + trust * gain)
 
     def _unread_words(self) -> Vectors:
         """Logits for matching words that the encoder cannot read, and so the ranker distrusts."""

@@ -69,8 +69,11 @@ class LexicalIndex:
     def _weighted(self) -> tuple[NDArray[Any], Vectors, Vectors, Vectors]:
         idf = np.log1p((self.size + 1) / (self.frequencies + 0.5)).astype(np.float32)
         weights = np.log1p(self.counts.astype(np.float32)) * idf.repeat(self.frequencies)
-        norms = np.sqrt(np.bincount(self.documents, weights**2, self.size)).astype(np.float32)
-        return self.frequencies.cumsum(), idf, weights / norms[self.documents], norms
+        norms = np.zeros(self.size, np.float32)
+        np.add.at(norms, self.documents, weights**2)
+        norms **= 0.5
+        weights /= norms[self.documents]
+        return self.frequencies.cumsum(), idf, weights, norms
 
     @functools.cached_property
     def lengths(self) -> Vectors:
@@ -94,4 +97,6 @@ class LexicalIndex:
         at = (ends[places] - filled).repeat(sizes)
         at += np.arange(len(at))
         products = weights[at] * (known / norm).repeat(sizes)
-        return np.bincount(self.documents[at], products, self.size).astype(np.float32)
+        cosines = np.zeros(self.size, np.float32)
+        np.add.at(cosines, self.documents[at], products)
+        return cosines

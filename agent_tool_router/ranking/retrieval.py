@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,32 +10,24 @@ from numpy.typing import NDArray
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.next_tool import history_terms, message_terms, step_vector
+from agent_tool_router.ranking.ranker import softmax
 from agent_tool_router.ranking.request import Request, context_terms, context_vector, intent
 from agent_tool_router.ranking.terms import TermVector, gram_terms, word_terms
 from agent_tool_router.ranking.text import clauses, passage, situation_text, words
+from agent_tool_router.ranking.top import Numbers, best_first
 
-Numbers = NDArray[np.intp]
 _PER_QUERY, _PER_SITUATION, _PER_CLAUSE, _PER_USAGE, _PER_HABIT = 40, 24, 6, 12, 12
-_PER_WORDS = 4
+_PER_WORDS, _PER_SIBLINGS, _LEADERS = 4, 12, 4
 SPELLING_WEIGHT = 0.4
 _CLAUSE_CHARS = 300
 _REMEMBERED_CALLS = 64
 
 
-def best(scores: NDArray[Any], count: int, tie_order: Numbers) -> Numbers:
-    """The places of the highest scores, in no order."""
-    if count >= len(scores):
-        return np.arange(len(scores))
-    places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-    if len(places) > count:
-        return places[np.lexsort((tie_order[places], -scores[places]))[:count]]
-    return places
-
-
-def best_first(scores: NDArray[Any], count: int, tie_order: Numbers) -> Numbers:
-    """The same places, from the highest score down."""
-    places = best(scores, count, tie_order)
-    return places[np.lexsort((tie_order[places], -scores[places]))]
+class Clause(NamedTuple):
+    vector: Vectors
+    dense: Vectors
+    text: Vectors
+    spelling: Vectors
 
 
 class Retrieval:
@@ -53,7 +45,11 @@ class Retrieval:
         self.spelling = catalog.spelling.cosines(TermVector.of(gram_terms(self.words)))
         self.rough = self.dense + self.span * (self.text + SPELLING_WEIGHT * self.spelling)
         self.matched = self.text * catalog.text.to_matched
-        self._picks = [self._best(self.rough, _PER_QUERY), self._best(self.matched, _PER_WORDS)]
+        sharing = (self.matched > 0).nonzero()[0]
+        self._picks = [
+            self._best(self.rough, _PER_QUERY),
+            self._best(self.matched[sharing], _PER_WORDS, sharing),
+        ]
         self._read_clauses()
         self._read_context()
         self._read_usage()
@@ -67,19 +63,33 @@ class Retrieval:
     def _best(self, scores: NDArray[Any], count: int, among: Numbers | None = None) -> Numbers:
         tie_order = self.model.catalog.tie_order
         if among is None:
-            return best(scores, count, tie_order)
-        return among[best(scores, count, tie_order[among])]
+            return best_first(scores, count, tie_order)
+        return among[best_first(scores, count, tie_order[among])]
 
     def _read_clauses(self) -> None:
         model = self.model
-        self.clauses: list[tuple[Vectors, Vectors]] = []
+        self.clauses: list[Clause] = []
         for clause in clauses(self.request.query):
             vector = model.encoder.embed_message(passage(clause, _CLAUSE_CHARS))
             dense = model.catalog.dense.cosines(vector)
-            terms = model.ranker.term_weights.apply(word_terms(words(clause)))
-            text = model.catalog.text.cosines(terms)
-            self.clauses.append((dense, text))
-            self._picks.append(self._best(dense + self.span * text, _PER_CLAUSE))
+            said = words(clause)
+            text = model.catalog.text.cosines(model.ranker.term_weights.apply(word_terms(said)))
+            spelling = model.catalog.spelling.cosines(TermVector.of(gram_terms(said)))
+            self.clauses.append(Clause(vector, dense, text, spelling))
+            # The rest of the request says what a clause such as "and its reviews" is about.
+            scores = dense + self.span * text + 0.5 * self.rough
+            self._picks.append(self._best(scores, _PER_CLAUSE))
+        if self.clauses:
+            self._read_siblings()
+
+    def _read_siblings(self) -> None:
+        """The needs of one request are often met by one server, or by tools named alike."""
+        catalog, leaders = self.model.catalog, self._picks[0][:_LEADERS]
+        chances = softmax(self.rough[leaders] * (4 / self.span))
+        self.namesakes = chances @ np.array([catalog.namesakes(number) for number in leaders])
+        with_leader = catalog.servers == catalog.servers[leaders[0]]
+        scores = self.rough + self.span * (self.namesakes + 0.3 * with_leader)
+        self._picks.append(self._best(scores, 2 * _PER_SIBLINGS))
 
     def _read_context(self) -> None:
         model, request = self.model, self.request
@@ -112,6 +122,10 @@ class Retrieval:
         self.successors = model.successors(history[-1]) if history else {}
         commonest = heapq.nlargest(_PER_HABIT, self.successors, key=self.successors.__getitem__)
         self._picks.append(np.array(commonest, np.intp))
+        if history:
+            servers = model.catalog.servers
+            siblings = (servers == servers[history[-1]]).nonzero()[0]
+            self._picks.append(self._best(self.rough[siblings], _PER_SIBLINGS, siblings))
         self.habit_logits: Vectors | None = None
         link = model.next_tool_link
         if model.next_tool and len(link.numbers):

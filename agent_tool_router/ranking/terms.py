@@ -33,6 +33,8 @@ def hashed(term: str) -> int:
 
 def _stems(word: str) -> Iterable[int]:
     """One stem, or the characters of a script that has no spaces."""
+    if word.isdecimal():  # Numbers seldom come again, and would push the words out of the cache.
+        return (hashed(word[:_WORD_CHARS]),)
     return map(hashed, word) if _is_unspaced(word) else (_stem(word[:_WORD_CHARS]),)
 
 

@@ -16,6 +16,7 @@ UNSPACED = (
 )
 # `\w` leaves out the vowel marks of Indic scripts.
 _RUN = re.compile(rf"[{UNSPACED}]+|\d+|(?:[^\W\d_{UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+")
+_ASCII_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+s(?![A-Za-z])|[A-Z]+(?![a-z])|[0-9]+")
 _SENTENCE_END = r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
 _CONJUNCTION = r"(?i:,? (?:and then|and also|then|after that|afterwards|as well as|and) )"
 _LONG_REQUEST_WORDS = 16
@@ -28,6 +29,8 @@ _DESCRIPTION_WORDS = 48
 
 def words(text: str) -> list[str]:
     """Lower-case words, with camelCase, snake_case and digits split apart."""
+    if text.isascii():  # The same words, several times as fast.
+        return " ".join(_ASCII_WORD.findall(text)).lower().split()
     found = []
     # In slices, because a long run of combining marks takes quadratic time to normalise.
     slices = (unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))

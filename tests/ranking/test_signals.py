@@ -8,6 +8,7 @@ from agent_tool_router.ranking.dense import DenseIndex, unit
 from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
 from agent_tool_router.ranking.terms import TermVector, word_terms
 from agent_tool_router.ranking.text import MAX_CLAUSES, clauses, plain_words, words
+from agent_tool_router.ranking.top import best_first
 from agent_tool_router.ranking.traits import DEPRECATED, traits_of
 
 documents = st.lists(st.dictionaries(st.integers(0, 9), st.integers(1, 5), min_size=1), min_size=1)
@@ -27,6 +28,19 @@ documents = st.lists(st.dictionaries(st.integers(0, 9), st.integers(1, 5), min_s
 )
 def test_words(text, expected):
     assert words(text) == expected.split()
+
+
+@given(st.text("aABsS1_ -", max_size=12))
+def test_ascii_text_has_the_same_words_as_any_other(text):
+    assert words(f"{text} é") == [*words(text), "é"]
+
+
+@given(st.integers(0, 99), st.integers(1, 3000), st.integers(1, 40), st.sampled_from([2, 50, 9999]))
+def test_the_best_scores_are_those_of_a_full_sort(seed, size, count, levels):
+    random = np.random.default_rng(seed)
+    scores, tie_order = random.integers(levels, size=size) / levels, random.permutation(size)
+    expected = sorted(range(size), key=lambda at: (-scores[at], tie_order[at]))[:count]
+    assert best_first(scores, count, tie_order).tolist() == expected
 
 
 @pytest.mark.parametrize(

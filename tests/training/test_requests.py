@@ -1,8 +1,12 @@
 from collections import Counter
 from itertools import combinations
 
+import pytest
+
 from benchmarks.suites import mcp_test, wording
+from training.corpora.apis import apis
 from training.corpora.requests import PARTS, file_of, requests
+from training.renaming import as_functions
 
 ALL = [case for part in PARTS for case in requests(part)]
 
@@ -30,3 +34,13 @@ def test_no_test_request_that_is_scored_was_trained_on():
     trained = {wording(case) for case in requests("train") + requests("ranker")}
     assert len(mcp_test()) > 230
     assert not trained & set(map(wording, mcp_test()))
+
+
+@pytest.mark.parametrize("part", ["train", "ranker", "dev"])
+def test_every_label_of_the_made_up_apis_is_a_tool_with_or_without_its_server(part):
+    functions, renamed = as_functions(*apis(part))
+    assert len(functions) == len(apis(part)[0]) > 500
+    assert not any(tool.server for tool in functions)
+    for tools, cases in (apis(part), (functions, renamed)):
+        labels = {name for case in cases for names in (*case.gold, case.history) for name in names}
+        assert labels <= {tool.name for tool in tools}

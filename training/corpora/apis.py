@@ -1,0 +1,33 @@
+"""Made-up APIs and their requests, which `training/apis/README.md` describes."""
+
+import dataclasses
+import functools
+from pathlib import Path
+
+from agent_tool_router.evaluation.cases import Case, read_case
+from agent_tool_router.tools import Tool
+from training.corpora.sources import read_lines
+from training.renaming import renamed
+
+FOLDER = Path(__file__).parent.parent / "apis"
+
+
+@functools.cache
+def apis(part: str) -> tuple[list[Tool], list[Case]]:
+    """The tools and requests of `train`, `ranker` or `dev`. Each API stands as a server."""
+    tools: list[Tool] = []
+    cases: list[Case] = []
+    taken: set[str] = set()
+    for api in (row for file in sorted(FOLDER.glob(f"{part}-*.jsonl")) for row in read_lines(file)):
+        server = api["api"] if api["api"] not in taken else f"{api['api']}-{len(taken)}"
+        taken.add(server)
+        tools += [
+            Tool(
+                f"{server}__{f['name']}", f["description"], {"properties": f["parameters"]}, server
+            )
+            for f in api["functions"]
+        ]
+        names = {f["name"]: f"{server}__{f['name']}" for f in api["functions"]}
+        for case in renamed([read_case(row) for row in api["requests"]], names):
+            cases.append(dataclasses.replace(case, task=(*case.context, case.query)[0]))
+    return tools, cases

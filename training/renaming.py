@@ -1,0 +1,39 @@
+"""Tools as they come in a plain list of functions, where nothing says which server each is from."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from agent_tool_router.evaluation.cases import Case, position
+from agent_tool_router.tools import Tool
+from training.corpora.corpus import unique_tools
+
+_STYLES = ("{name}", "{server}_{name}", "{server}.{name}", "{name}_{server}")
+
+
+def renamed(cases: Sequence[Case], names: Mapping[str, str]) -> list[Case]:
+    return [
+        dataclasses.replace(
+            case,
+            gold=tuple(tuple(names.get(name, name) for name in need) for need in case.gold),
+            history=tuple(names.get(name, name) for name in case.history),
+        )
+        for case in cases
+    ]
+
+
+def as_functions(
+    tools: Sequence[Tool], cases: Sequence[Case], untyped: Collection[str | None] = ()
+) -> tuple[list[Tool], list[Case]]:
+    """Each server has a habit of its own in names. Those in `untyped` lose their parameters."""
+    uses, names = Counter(tool.bare_name for tool in tools), {}
+    for tool in tools:
+        style = _STYLES[int(position(f"style {tool.server}") * len(_STYLES))]
+        if style == _STYLES[0] and uses[tool.bare_name] > 1:
+            style = _STYLES[1]
+        names[tool.name] = style.format(name=tool.bare_name, server=tool.server)
+    functions = [
+        Tool(names[t.name], t.description, {} if t.server in untyped else t.parameters)
+        for t in tools
+    ]
+    return unique_tools(functions), renamed(cases, names)
