@@ -13,14 +13,13 @@ from agent_tool_router.ranking.runtime import open_session
 
 # The query takes 7 bits, so that the 16-bit sums of CPUs that lack VNNI cannot saturate.
 _QUERY_LEVELS = 63
-# With fewer, waking a second thread takes longer than it saves.
-_ROWS_FOR_TWO_THREADS = 8000
 
 
 @functools.cache
-def _scanner(threads: int) -> Any:
+def _scanner() -> Any:
     # numpy has no fast integer product, and floats are four times as much memory to read.
-    return open_session(Path(__file__).with_name("scan.onnx").read_bytes(), threads)
+    # A second thread saves a fifth on an idle machine, and takes six times as long on a busy one.
+    return open_session(Path(__file__).with_name("scan.onnx").read_bytes(), threads=1)
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -56,8 +55,7 @@ class DenseIndex:
         columns, offsets = self._columns
         step = max(float(np.abs(vector).max()), 1e-9) / _QUERY_LEVELS
         query = (vector / step + (_QUERY_LEVELS + 0.5)).astype(np.uint8)
-        scanner = _scanner(2 if len(offsets) > _ROWS_FOR_TWO_THREADS else 1)
-        products = scanner.run(None, {"query": query[None], "columns": columns})[0][0]
+        products = _scanner().run(None, {"query": query[None], "columns": columns})[0][0]
         products -= offsets
         cosines: Vectors = products.astype(np.float32)
         cosines *= self._scales

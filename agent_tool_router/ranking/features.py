@@ -11,7 +11,7 @@ import numpy as np
 
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.dense import unit
-from agent_tool_router.ranking.ranker import softmax
+from agent_tool_router.ranking.ranker import product, softmax
 from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT, Retrieval
 from agent_tool_router.ranking.top import Numbers
 from agent_tool_router.ranking.traits import DESCRIBED, FINDS, READS
@@ -136,7 +136,7 @@ class Features:
 
     def _add_history(self, history: Sequence[int]) -> None:
         catalog, values, called = self.model.catalog, self.values, np.array(history)
-        likeness = self.scale(self.vectors @ catalog.dense.vectors(called).T)
+        likeness = self.scale(product(self.vectors, catalog.dense.vectors(called).T))
         same_server = self.servers[:, None] == catalog.servers[called]
         same_tool = self.shortlist[:, None] == called
         for name, relation in (("like", likeness), ("with", same_server), ("is", same_tool)):

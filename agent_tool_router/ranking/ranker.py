@@ -12,6 +12,18 @@ from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.terms import Terms, TermVector, locate
 
 
+# Above this many multiplications OpenBLAS starts threads, which then spin and starve the encoder.
+_ONE_THREAD_PRODUCT = 500_000
+
+
+def product(rows: Vectors, matrix: Vectors) -> Vectors:
+    """`rows @ matrix`, a few rows at a time."""
+    step = max(_ONE_THREAD_PRODUCT // matrix.size, 1)
+    if len(rows) <= step:
+        return rows @ matrix
+    return np.concatenate([rows[at : at + step] @ matrix for at in range(0, len(rows), step)])
+
+
 def sigmoid(logits: Vectors) -> Vectors:
     return np.asarray(1 / (1 + np.exp(-logits.clip(-40, 40))))
 
@@ -63,7 +75,7 @@ class Ranker:
     def _run(self, network: str, values: Vectors) -> Vectors:
         for depth in range(3):
             values = np.maximum(values, 0) if depth else values
-            values = values @ self.layers[f"{network}.{depth}.weight"]
+            values = product(values, self.layers[f"{network}.{depth}.weight"])
             values += self.layers[f"{network}.{depth}.bias"]
         return values[..., 0]
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from agent_tool_router import Tool
 from agent_tool_router.ranking.dense import DenseIndex, unit
 from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
+from agent_tool_router.ranking.ranker import product
 from agent_tool_router.ranking.terms import TermVector, word_terms
 from agent_tool_router.ranking.text import MAX_CLAUSES, clauses, plain_words, words
 from agent_tool_router.ranking.top import best_first
@@ -41,6 +42,13 @@ def test_the_best_scores_are_those_of_a_full_sort(seed, size, count, levels):
     scores, tie_order = random.integers(levels, size=size) / levels, random.permutation(size)
     expected = sorted(range(size), key=lambda at: (-scores[at], tie_order[at]))[:count]
     assert best_first(scores, count, tie_order).tolist() == expected
+
+
+@given(st.integers(1, 90), st.sampled_from([1, 96, 3000]))
+def test_a_product_in_parts_is_the_whole_product(rows, columns):
+    random = np.random.default_rng(0)
+    left, right = random.random((rows, 192)), random.random((192, columns))
+    np.testing.assert_allclose(product(left, right), left @ right)
 
 
 @pytest.mark.parametrize(
