@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from agent_tool_router.matches import Ranking
 from agent_tool_router.router import Router
-from agent_tool_router.selector.entries import UNRANKED_KEYWORDS, flag, read_entry, snapshot, state
+from agent_tool_router.selector.entries import flag, read_entry, snapshot, state
 from agent_tool_router.selector.search_tool import is_search_tool
 from agent_tool_router.tokens import estimate_tokens
 from agent_tool_router.tools import Tool
@@ -130,9 +130,8 @@ def _router_of(tools: Collection[Tool], base: Router | None) -> Router:
 class Catalogs:
     """The catalogs that were used last, found again by what their entries hold now."""
 
-    def __init__(self, always: tuple[str, ...], base: Router | None, ranking_only: bool) -> None:
+    def __init__(self, always: tuple[str, ...], base: Router | None) -> None:
         self._always, self._base = always, base
-        self._unwatched = UNRANKED_KEYWORDS if ranking_only else ()
         self._recent: tuple[tuple[list[Any], Catalog], ...] = ()
         self._lock = threading.Lock()
 
@@ -143,7 +142,7 @@ class Catalogs:
         states = list(map(state, entries))
         found = next((pair for pair in self._recent if pair[0] == states), None)
         remembered, catalog = found or (
-            snapshot(states, self._unwatched),
+            snapshot(states),
             Catalog(entries, self._always, self._base),
         )
         with self._lock:

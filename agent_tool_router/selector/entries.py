@@ -3,16 +3,13 @@
 import functools
 import operator
 import types
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import ToolError
 from agent_tool_router.tool_dialects import read_tool
 from agent_tool_router.tools import Tool
-
-UNRANKED_KEYWORDS = frozenset({"$defs", "definitions", "items", "anyOf", "oneOf", "required"})
-"""The bulky parts of a schema that no signal reads."""
 
 _OWN_TYPES = (None, "function", "custom")
 _SCHEMAS = (
@@ -102,19 +99,17 @@ def _hints(entry: Any) -> Any:
     return getattr(annotations, "__dict__", annotations)
 
 
-def snapshot(value: Any, shared: Container[str]) -> Any:
-    """A copy that equals `value` until that is changed in place.
+def snapshot(value: Any) -> Any:
+    """A copy that equals `value` until that is changed in place. Objects are not copied.
 
-    Objects are not copied, and nor are the schema keywords in `shared`, which then take no time to
-    compare. Equal parts are stored once: schemas repeat much, and comparing is bound by memory.
+    Equal parts are stored once. Schemas repeat much, and comparing is bound by memory.
     """
     parts: dict[Any, Any] = {}
 
-    def copied(part: Any, parent: Any = None) -> Any:
+    def copied(part: Any) -> Any:
         copy: Any
         if isinstance(part, Mapping):
-            keywords = shared if parent != "properties" and "type" in part else ()
-            copy = {copied(k): v if k in keywords else copied(v, k) for k, v in part.items()}
+            copy = {copied(key): copied(item) for key, item in part.items()}
             return parts.setdefault((dict, *map(id, copy), *map(id, copy.values())), copy)
         if isinstance(part, list | tuple):
             copy = (list if isinstance(part, list) else tuple)(map(copied, part))

@@ -64,7 +64,7 @@ class Selector:
         names = (
             a if isinstance(a, str) else read_tool(a).name for a in check_list(always, "always")
         )
-        self._catalogs = Catalogs(tuple(names), router, token_budget is None and strategy is None)
+        self._catalogs = Catalogs(tuple(names), router)
         self._choose: Callable[..., Any] | None = None
         self._achoose: Callable[..., Any] | None = None
         if llm is not None:

@@ -198,7 +198,7 @@ json_values = st.recursive(
 @given(json_values, json_values)
 def test_a_snapshot_equals_what_its_value_was_and_nothing_else(value, other):
     held = [value, other]
-    taken = snapshot(held, ())
+    taken = snapshot(held)
     assert taken == held
     held[0] = other
     assert (taken == held) == (value == other)
