@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.terms import Terms, TermVector, locate
 
-
 # Above this many multiplications OpenBLAS starts threads, which then spin and starve the encoder.
 _ONE_THREAD_PRODUCT = 500_000
 
