@@ -7,8 +7,7 @@ from pathlib import Path
 from agent_tool_router.evaluation.cases import Case, read_case, request_cases
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, dialogues, single_turn
-from training.corpora.apis import apis
-from training.corpora.corpus import unique_tools
+from training.corpora.apis import apis, in_a_crowd
 from training.corpora.requests import file_of, pooled_tools, requests
 from training.corpora.servers import well_known_tools
 from training.corpora.sources import read_lines
@@ -74,13 +73,10 @@ def _made_up_apis() -> list[Suite]:
     cases = _of_kind(everything, "direct", "goal", "value", "multi", "foreign")
     talks = _of_kind(everything, "opening", "followup")
     own, talks = as_functions(tools, talks)
-    servers = {tool.server for tool in tools}
-    others = (tool for part in ("train", "ranker") for tool in apis(part)[0])
-    crowd = [*tools, *unique_tools(tool for tool in others if tool.server not in servers)]
-    untyped = {tool.server for tool in crowd}
+    crowd = in_a_crowd(tools, apis("ranker")[0])
     return [
         Suite("Made-up APIs", *as_functions(tools, cases), "no"),
-        Suite("Made-up APIs, crowded", *as_functions(crowd, cases, untyped), "other tools"),
+        Suite("Made-up APIs, crowded", *as_functions(crowd, cases, typed=False), "other tools"),
         Suite("Made-up agents", [*own, *well_known_tools()], talks, "no"),
     ]
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from agent_tool_router.evaluation.cases import Case, position
 from agent_tool_router.tools import Tool
@@ -23,17 +23,14 @@ def renamed(cases: Sequence[Case], names: Mapping[str, str]) -> list[Case]:
 
 
 def as_functions(
-    tools: Sequence[Tool], cases: Sequence[Case], untyped: Collection[str | None] = ()
+    tools: Sequence[Tool], cases: Sequence[Case], typed: bool = True
 ) -> tuple[list[Tool], list[Case]]:
-    """Each server has a habit of its own in names. Those in `untyped` lose their parameters."""
+    """Each server has a habit of its own in names. Unless `typed`, parameters are dropped."""
     uses, names = Counter(tool.bare_name for tool in tools), {}
     for tool in tools:
         style = _STYLES[int(position(f"style {tool.server}") * len(_STYLES))]
         if style == _STYLES[0] and uses[tool.bare_name] > 1:
             style = _STYLES[1]
         names[tool.name] = style.format(name=tool.bare_name, server=tool.server)
-    functions = [
-        Tool(names[t.name], t.description, {} if t.server in untyped else t.parameters)
-        for t in tools
-    ]
+    functions = [Tool(names[t.name], t.description, t.parameters if typed else {}) for t in tools]
     return unique_tools(functions), renamed(cases, names)

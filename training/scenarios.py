@@ -17,8 +17,8 @@ from agent_tool_router.ranking.text import tool_text, words
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 from training.corpora import dialogues
-from training.corpora.apis import apis
-from training.corpora.corpus import in_order, unique_tools
+from training.corpora.apis import in_a_crowd
+from training.corpora.corpus import in_order
 from training.corpora.requests import file_of, pooled_tools
 from training.corpora.servers import well_known_tools
 from training.material import Material
@@ -197,13 +197,11 @@ class Scenarios:
 
     def _made_up_apis(self, others: Sequence[Tool]) -> Iterator[Scenario]:
         tools, cases = self.api_tools, self.api_requests
-        servers = {tool.server for tool in tools}
-        more = [tool for tool in (*apis("train")[0], *others) if tool.server not in servers]
-        crowd = [*tools, *unique_tools(more)]
+        crowd = in_a_crowd(tools, others)
         yield self._scenario(tools, self._sample(cases, 0.5))
         yield self._scenario(*as_functions(tools, cases))
         yield self._scenario(*as_functions(crowd, cases))
-        yield self._scenario(*as_functions(crowd, cases, {tool.server for tool in crowd}))
+        yield self._scenario(*as_functions(crowd, cases, typed=False))
         for group, inside in self._groups(tools, cases, size=200):
             yield self._scenario(*as_functions(group, inside))
 

@@ -21,7 +21,7 @@ from agent_tool_router.gateway.link import Link, LinkError, watch_statuses
 from agent_tool_router.integrations.mcp import list_tools
 from agent_tool_router.mcp_config import HttpServer, ServerConfig
 from agent_tool_router.providers.failures import TIMEOUT, UNKNOWN, Failure, causes, classify
-from agent_tool_router.providers.secrets import redactor
+from agent_tool_router.providers.secrets import Secrets
 
 FIRST_DELAY, LONGEST_DELAY = 0.5, 60.0
 _STEADY_SECONDS = 30
@@ -60,7 +60,7 @@ class Upstream:
         self.problem: str | None = "is still starting"
         self.first_attempt = anyio.Event()
         self._timeouts, self._changed = timeouts, changed
-        self._redact = redactor([config])
+        self._redact = Secrets(config).hide
         self._client: Client | None = None
         self._up_since = math.inf
         self._attempt, self._attempt_due = anyio.Event(), -math.inf

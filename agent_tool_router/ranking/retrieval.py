@@ -46,11 +46,11 @@ class Retrieval:
         self.rough = self.dense + self.span * (self.text + SPELLING_WEIGHT * self.spelling)
         self.matched = self.text * catalog.text.to_matched
         sharing = (self.matched > 0).nonzero()[0]
-        self._picks = [
-            self._best(self.rough, _PER_QUERY),
-            self._best(self.matched[sharing], _PER_WORDS, sharing),
-        ]
+        leaders = self._best(self.rough, _PER_QUERY)
+        self._picks = [leaders, self._best(self.matched[sharing], _PER_WORDS, sharing)]
         self._read_clauses()
+        if self.clauses:
+            self._read_siblings(leaders[:_LEADERS])
         self._read_context()
         self._read_usage()
         self._read_history()
@@ -79,12 +79,10 @@ class Retrieval:
             # The rest of the request says what a clause such as "and its reviews" is about.
             scores = dense + self.span * text + 0.5 * self.rough
             self._picks.append(self._best(scores, _PER_CLAUSE))
-        if self.clauses:
-            self._read_siblings()
 
-    def _read_siblings(self) -> None:
+    def _read_siblings(self, leaders: Numbers) -> None:
         """The needs of one request are often met by one server, or by tools named alike."""
-        catalog, leaders = self.model.catalog, self._picks[0][:_LEADERS]
+        catalog = self.model.catalog
         chances = softmax(self.rough[leaders] * (4 / self.span))
         self.namesakes = chances @ np.array([catalog.namesakes(number) for number in leaders])
         with_leader = catalog.servers == catalog.servers[leaders[0]]

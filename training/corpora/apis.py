@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 from agent_tool_router.evaluation.cases import Case, read_case
 from agent_tool_router.tools import Tool
+from training.corpora.corpus import unique_tools
 from training.corpora.sources import read_lines
 from training.renaming import renamed
 
@@ -21,13 +23,18 @@ def apis(part: str) -> tuple[list[Tool], list[Case]]:
     for api in (row for file in sorted(FOLDER.glob(f"{part}-*.jsonl")) for row in read_lines(file)):
         server = api["api"] if api["api"] not in taken else f"{api['api']}-{len(taken)}"
         taken.add(server)
+        names = {f["name"]: f"{server}__{f['name']}" for f in api["functions"]}
         tools += [
-            Tool(
-                f"{server}__{f['name']}", f["description"], {"properties": f["parameters"]}, server
-            )
+            Tool(names[f["name"]], f["description"], {"properties": f["parameters"]}, server)
             for f in api["functions"]
         ]
-        names = {f["name"]: f"{server}__{f['name']}" for f in api["functions"]}
         for case in renamed([read_case(row) for row in api["requests"]], names):
             cases.append(dataclasses.replace(case, task=(*case.context, case.query)[0]))
     return tools, cases
+
+
+def in_a_crowd(tools: Sequence[Tool], others: Sequence[Tool]) -> list[Tool]:
+    """`tools` among the training APIs and `others`, less any server of the same name."""
+    servers = {tool.server for tool in tools}
+    more = (tool for tool in (*apis("train")[0], *others) if tool.server not in servers)
+    return [*tools, *unique_tools(more)]
