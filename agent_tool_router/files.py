@@ -76,9 +76,7 @@ def _file_tools(path: Path, server: str | None) -> list[Tool]:
 
 def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> list[Tool]:
     if isinstance(row, dict):
-        if "jsonrpc" in row:
-            row = row.get("result")
-        elif isinstance(row.get("name"), str) or row.get("type") in ("function", "custom"):
+        if isinstance(row.get("name"), str) or row.get("type") in ("function", "custom"):
             row = [_with_schema(place, row)]
     elif one_of_many and isinstance(row, list) and row and isinstance(row[0], str):
         row = [row]  # A name and its description.

@@ -73,7 +73,7 @@ def _copied(schema: Any, name: str, depth: int = 0) -> Any:
 
 
 def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
-    tools = _unwrap_listing(tools)
+    tools = unwrap_listing(tools)
     if not isinstance(tools, Mapping):
         for position, entry in enumerate(_as_iterable(tools, "tools")):
             yield f"tools[{position}]", None, entry
@@ -87,17 +87,21 @@ def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
         if isinstance(value, str):
             yield place, None, (key, value)
             continue
-        for position, entry in enumerate(_as_iterable(_unwrap_listing(value), place)):
+        for position, entry in enumerate(_as_iterable(unwrap_listing(value), place)):
             yield f"{place}[{position}]", key, entry
 
 
-def _unwrap_listing(value: Any) -> Any:
-    """The list inside a `tools/list` result. Beside other lists, "tools" is a server's name."""
+def unwrap_listing(value: Any) -> Any:
+    """The list inside a `tools/list` answer. Beside other lists, "tools" is a server's name."""
+    if isinstance(value, Mapping) and value.get("jsonrpc") == "2.0":
+        if "result" not in value:
+            raise ToolError(f"the JSON-RPC message holds no result: {value.get('error')!r:.200}")
+        value = value["result"]
     listed = _field(value, "tools")
     if not isinstance(listed, list | tuple):
         return value
     if isinstance(value, Mapping) and any(
-        key != "tools" and isinstance(_unwrap_listing(other), list | tuple)
+        key != "tools" and isinstance(unwrap_listing(other), list | tuple)
         for key, other in value.items()
     ):
         return value
@@ -141,8 +145,16 @@ def _field(entry: Any, name: str) -> Any:
 def _schema(entry: Any) -> Any:
     # A LangChain tool's `input_schema` is a class; its JSON properties are in `args`.
     if not isinstance(entry, Mapping) and isinstance(getattr(entry, "args", None), Mapping):
-        return {"type": "object", "properties": entry.args}
+        return {"type": "object", "properties": entry.args} | _nested_models(entry)
     return next((found for name in _SCHEMA_FIELDS if (found := _field(entry, name))), {})
+
+
+def _nested_models(entry: Any) -> dict[str, Any]:
+    """What the properties of a LangChain tool refer to. It is sent too, and costs tokens."""
+    schema = getattr(entry, "tool_call_schema", {})
+    if not isinstance(schema, Mapping):
+        schema = (getattr(schema, "model_json_schema", None) or schema.schema)()  # Or Pydantic 1.
+    return {name: schema[name] for name in ("$defs", "definitions") if name in schema}
 
 
 def _metadata(entry: Any) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 import functools
 
 import pytest
+from langchain_core.tools import StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from mcp import types
+from pydantic import create_model
 
 from agent_tool_router import Tool, ToolError
 from agent_tool_router.tokens import estimate_tokens
@@ -41,6 +44,25 @@ def test_listings_and_servers():
         ("c__x", "c"),
     ]
     assert read_tools({"ping": "Say pong"}) == [Tool("ping", "Say pong")]
+
+
+def test_a_listing_is_read_out_of_its_json_rpc_message():
+    answer = {"jsonrpc": "2.0", "id": 1, "result": {"tools": [FLAT]}}
+    assert read_tools(answer) == read_tools([FLAT])
+    assert read_tools({"sky": answer}) == read_tools({"sky": [FLAT]})
+    with pytest.raises(ToolError, match=r"no result.*Method not found"):
+        read_tools({"jsonrpc": "2.0", "id": 1, "error": {"message": "Method not found"}})
+
+
+def test_a_langchain_tool_costs_the_tokens_of_its_nested_models():
+    options = create_model("Options", **{f"option_{n}": (str, "") for n in range(60)})
+
+    def report(options: options):
+        """The weather."""
+
+    entry = StructuredTool.from_function(report)
+    own, sent = (estimate_tokens(*read_tools([e])) for e in (entry, convert_to_openai_tool(entry)))
+    assert sent <= own < 2 * sent
 
 
 @pytest.mark.parametrize(

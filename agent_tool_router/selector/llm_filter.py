@@ -28,6 +28,7 @@ _QUERY_CHARS, _MESSAGE_CHARS, _DESCRIPTION_CHARS = 2000, 400, 300
 _MESSAGES, _CALLS = 4, 10
 _THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
 _JSON_LIST = re.compile(r'\[\s*(?:"[^"\n]*"\s*,?\s*)+\]')
+_TOOLS_LIST = re.compile(r'"tools"\s*:\s*(\[[^\[\]]*\])')
 _ITEM_BREAK = re.compile(r"[\n,;]")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
 _QUOTED = re.compile(r"""(`|\*\*|"|')([^`*"'\n]+)\1""")
@@ -94,7 +95,9 @@ def read_names(text: str, tools: Sequence[Tool]) -> list[str]:
         return word if word in exact else min(named) if len(named) == 1 else None
 
     text = _THINKING.sub("", text)
-    # A reason beside the list may name tools that were turned down.
+    # A reason or a second list beside the answer may name tools that were turned down.
+    if answer := _TOOLS_LIST.findall(text):
+        text = answer[-1]
     for listed in _JSON_LIST.findall(text):
         if names := list(filter(None, map(known, listed[1:-1].split(",")))):
             return list(dict.fromkeys(names))

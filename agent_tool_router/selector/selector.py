@@ -25,7 +25,7 @@ from agent_tool_router.selector.search_tool import (
 )
 from agent_tool_router.selector.selection import Selection
 from agent_tool_router.selector.strategy import Strategy, achoose, choose
-from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tool_dialects import read_tool, unwrap_listing
 
 Entry = TypeVar("Entry")
 Key = Callable[[Any], Any] | None
@@ -212,7 +212,7 @@ def selector_or_default(selector: Selector | None) -> Selector:
 
 def _listed(tools: Iterable[Entry] | None) -> list[Entry]:
     """The list, or the one inside an MCP listing."""
-    tools = getattr(tools, "tools", tools)
+    tools = unwrap_listing(tools)
     return [] if tools is None else list(check_list(tools, "tools"))
 
 

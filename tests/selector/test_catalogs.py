@@ -49,6 +49,11 @@ def test_functions_that_are_made_for_each_request_share_a_router(built):
     assert len(built) == 1
 
 
+def test_tools_may_come_as_an_mcp_listing():
+    tides = {"name": "get_tides", "description": TIDES}
+    assert Selector(max_tools=1).select(ASK_TIDES, {"tools": [*catalog(), tides]}) == [tides]
+
+
 def test_agents_with_different_tools_share_a_selector(built):
     selector = Selector(max_tools=1)
     for name in ("tides_a", "tides_b", "tides_a", "tides_b"):

@@ -30,6 +30,7 @@ def client(llm_server):
         '{"tools": ["refund_order", "find_order"]}',
         '```json\n["refund_order",\n "find_order"]\n```',
         '{"why": "not track_parcel", "tools": ["refund_order", "made_up", "find_order"]}',
+        '{"rejected": ["track_parcel"], "tools": ["refund_order", "find_order"]}',
         '{"tools": [{"name": "refund_order"}, {"name": "find_order"}]}',
         '{"tools": ["refund_order", "find_order", "trac',
         "- refund_order: unlike track_parcel, it pays back\n- find_order",
@@ -44,7 +45,16 @@ def test_a_readable_answer_is_followed(answer, tools, client, llm_server):
 
 
 @pytest.mark.parametrize(
-    "answer", ["", "[]", "I cannot help.", '["made_up"]', Reply(status=500), Reply(body={})]
+    "answer",
+    [
+        "",
+        "[]",
+        "I cannot help.",
+        '["made_up"]',
+        '{"tools": [], "rejected": ["find_order"]}',
+        Reply(status=500),
+        Reply(body={}),
+    ],
 )
 def test_any_other_answer_leaves_the_local_ranking(answer, tools, client, llm_server, warnings):
     llm_server.default = answer
