@@ -17,9 +17,11 @@ from agent_tool_router.conversations.conversation import Conversation
 from agent_tool_router.errors import TraceError
 
 # Agent harnesses put their own notes in the user's role, under these tags.
-_NOT_THE_USER = re.compile(
-    r"(?:\s*<(system-reminder|tool_response)>.*?(?:</\1>\s*|\Z))+", re.DOTALL
-)
+_TAG = "<(system-reminder|tool_response)>"
+_OPENING_NOTES = re.compile(rf"(?:\s*{_TAG}.*?(?:</\1>\s*|\Z))+", re.DOTALL)
+# Further on, a tag that is not closed is the user's mention of it. Stopping at the next such tag
+# keeps the search linear.
+_LATER_NOTE = re.compile(rf"{_TAG}(?:[^<]++|<(?!/?\1>))*+</\1>\s*")
 
 
 def read_conversation(messages: Any) -> Conversation:
@@ -58,7 +60,7 @@ def _read_message(value: Any, builder: Builder) -> None:
             return
         message = unwrapped
     if role in ("user", "human"):
-        builder.user(_read_content(message, builder))
+        builder.user(_users_words(_read_content(message, builder)))
     elif role in ("assistant", "ai"):
         builder.assistant()
         _read_content(message, builder)
@@ -73,17 +75,27 @@ def _read_message(value: Any, builder: Builder) -> None:
         raise TraceError(f"unknown role {role!r:.40}")
 
 
-def _read_content(message: Fields, builder: Builder) -> str:
-    """Give the builder the calls and results among a message's blocks, and return its text."""
+def _read_content(message: Fields, builder: Builder) -> list[str]:
+    """Give the builder the calls and results among a message's blocks, and return its texts."""
     content = message("content") or message("parts")
     texts = []
     for value in [content] if isinstance(content, str) else items(content, "content"):
         text = value if isinstance(value, str) else _read_block(fields(value), builder)
-        if notes := _NOT_THE_USER.match(text):
-            text = text[notes.end() :]
         if text:
             texts.append(text)
-    return "\n".join(texts)
+    return texts
+
+
+def _users_words(texts: list[str]) -> str:
+    words = "\n".join(texts)
+    return "\n".join(filter(None, map(_without_notes, texts))) if "<" in words else words
+
+
+def _without_notes(text: str) -> str:
+    if notes := _OPENING_NOTES.match(text):
+        text = text[notes.end() :]
+    text, count = _LATER_NOTE.subn("\n", text)
+    return text.rstrip() if count else text
 
 
 def _read_block(block: Fields, builder: Builder) -> str:

@@ -2,6 +2,7 @@ import contextlib
 import copy
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -190,3 +191,29 @@ def test_no_sdk_is_imported():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "agent_tool_router" in loaded
     assert not {"openai", "anthropic", "langchain_core", "datasets", "pyarrow"} & set(loaded)
+
+
+NOTE = "<system-reminder>\nUse <b>git</b>.</system-reminder>"
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        (f"{NOTE} rain?", "rain?"),
+        (f"rain?\n{NOTE}\n{NOTE}\n", "rain?"),
+        (f"{NOTE}rain{NOTE}in Oslo?", "rain\nin Oslo?"),
+        ("rain? <tool_response>sunny</tool_response>", "rain?"),
+        ("what is <system-reminder> for?", "what is <system-reminder> for?"),
+        (f"what is <system-reminder> for?{NOTE}", "what is <system-reminder> for?"),
+    ],
+)
+def test_the_notes_of_a_harness_are_left_out_wherever_they_stand(text, query):
+    assert read_conversation([user(text)]).query == query
+    assert read_conversation([user([{"type": "text", "text": text}])]).query == query
+
+
+@pytest.mark.parametrize("piece", ["<system-reminder>", "<tool_response><", " ", "<", NOTE])
+def test_looking_for_notes_takes_linear_time(piece):
+    start = time.process_time()
+    read_conversation([user(f"rain? <system-reminder>{piece * 100_000}")])
+    assert time.process_time() - start < 2
