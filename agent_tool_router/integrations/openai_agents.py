@@ -4,14 +4,18 @@
 
 import dataclasses
 import functools
+import hashlib
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing
 from typing import Any
 
 from agent_tool_router.arguments import check_list
-from agent_tool_router.errors import InputError, import_extra
+from agent_tool_router.conversations import read_conversation
+from agent_tool_router.errors import InputError, TraceError, import_extra
 from agent_tool_router.integrations._server_history import ServerHistory
 from agent_tool_router.selector import SEARCH_TOOL, Selector
+from agent_tool_router.selector.catalog import Memo
+from agent_tool_router.selector.replay import clipped
 from agent_tool_router.selector.search_tool import query_of, search_schema
 from agent_tool_router.selector.selector import selector_or_default
 
@@ -29,6 +33,7 @@ from agents import (
     Tool,
     ToolsToFinalOutputResult,
 )
+from agents.handoffs.history import _extract_nested_history_transcript
 from agents.items import TResponseStreamEvent
 from agents.models.fake_id import normalize_response_id
 from agents.tool_context import ToolContext
@@ -38,17 +43,19 @@ def route_tools(
     agents: Agent[Any] | Iterable[Agent[Any]],
     selector: Selector | None = None,
     *,
-    run_config: RunConfig | None = None,
+    run_config: RunConfig | dict[str, Any] | None = None,
 ) -> RunConfig:
     """The `run_config` under which these agents are offered the tools that each step needs.
 
     Each agent, and each that it lists in `handoffs`, gains the search tool. The result is a copy
     of your own `run_config`, since it is the run that turns a model's name into a model.
     """
+    config = RunConfig(**run_config) if isinstance(run_config, dict) else run_config or RunConfig()
+    if not isinstance(config, RunConfig):
+        raise InputError(f"run_config must be a RunConfig or a dict, got {type(config).__name__}")
     routing = _routing(selector_or_default(selector))
     for agent in _with_handoffs([agents] if isinstance(agents, Agent) else agents):
         routing.prepare(agent)
-    config = run_config or RunConfig()
     provider = _RoutedProvider(config.model_provider, routing)
     return dataclasses.replace(config, model=routing.wrap(config.model), model_provider=provider)
 
@@ -72,8 +79,39 @@ def _target(handoff: Any) -> Any:
 
 
 def _routable(tool: Tool) -> Tool | None:
-    """Hosted tools, and those that the model's code may call, are always kept."""
-    return tool if isinstance(tool, FunctionTool) and not tool.allowed_callers else None
+    """Hosted tools, a sandbox's, and those that the model's code may call are always kept."""
+    if not isinstance(tool, FunctionTool) or tool.allowed_callers:
+        return None
+    return None if type(tool).__module__.startswith("agents.sandbox.") else tool
+
+
+def _plain_choice(choice: Any, tools: list[Tool]) -> Any:
+    """A tool in a namespace is forced as `namespace.name`, but is known by its name alone."""
+    if not (isinstance(choice, str) and "." in choice):
+        return choice
+    functions = (tool for tool in tools if isinstance(tool, FunctionTool))
+    return next((tool.name for tool in functions if tool.qualified_name == choice), choice)
+
+
+def _unnested(items: list[Any]) -> Iterator[Any]:
+    """`nest_handoff_history` writes the conversation into one message of the assistant's."""
+    for item in items:
+        nested = _extract_nested_history_transcript(item) if hasattr(item, "get") else None
+        yield from nested or [item]
+
+
+def _search_step(items: list[Any]) -> bytes | None:
+    """A key for the last step, if the model did nothing in it but search."""
+    try:
+        turns = read_conversation(items).turns
+    except TraceError:  # The selector cannot read it either, and says so.
+        return None
+    calls = turns[-1].groups[-1] if turns and turns[-1].groups else []
+    if {call.name for call in calls} != {SEARCH_TOOL.name}:
+        return None
+    # Some servers use the same call ids in every conversation.
+    step = clipped(turns[-1].query), [call.id for call in calls]
+    return hashlib.blake2b(repr(step).encode(), digest_size=16).digest()
 
 
 def _is_search(tool: Tool) -> bool:
@@ -86,6 +124,8 @@ class _Routing:
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
         self.history = ServerHistory()
+        self.choices: Memo[Any] = Memo()
+        """The `tool_choice` under which each recent search was made."""
         self.search = FunctionTool(
             SEARCH_TOOL.name, SEARCH_TOOL.description, search_schema(), self._answer_search
         )
@@ -175,11 +215,11 @@ class _RoutedModel(Model):
         *args: Any,
         **options: Any,
     ) -> ModelResponse:
-        items, offered = await self._offer(input, model_settings, tools, options)
+        items, settings, offered = await self._offer(input, model_settings, tools, options)
         response = await self.wrapped.get_response(
-            system_instructions, input, model_settings, offered, *args, **options
+            system_instructions, input, settings, offered, *args, **options
         )
-        self._remember(items, response.output, response.response_id, options)
+        self._remember([*items, *response.output], response.response_id, settings, options)
         return response
 
     async def stream_response(
@@ -191,30 +231,41 @@ class _RoutedModel(Model):
         *args: Any,
         **options: Any,
     ) -> AsyncIterator[TResponseStreamEvent]:
-        items, offered = await self._offer(input, model_settings, tools, options)
+        items, settings, offered = await self._offer(input, model_settings, tools, options)
         stream: Any = self.wrapped.stream_response(
-            system_instructions, input, model_settings, offered, *args, **options
+            system_instructions, input, settings, offered, *args, **options
         )
         async with aclosing(stream):
             async for event in stream:
                 if event.type == "response.completed":
-                    self._remember(items, event.response.output, event.response.id, options)
+                    response = event.response
+                    self._remember([*items, *response.output], response.id, settings, options)
                 yield event
 
     async def _offer(
         self, sent: Any, settings: ModelSettings, tools: list[Tool], options: dict[str, Any]
-    ) -> tuple[list[Any], list[Tool]]:
+    ) -> tuple[list[Any], ModelSettings, list[Tool]]:
         continued = options.get("conversation_id") or options.get("previous_response_id")
-        items = self._routing.history.whole(continued, sent)
+        items = list(_unnested(self._routing.history.whole(continued, sent)))
         # An agent that was not prepared could not search for a tool that is left out.
         if all(tool.name != SEARCH_TOOL.name for tool in tools):
-            return items, tools
-        selector = self._routing.selector
-        return items, await selector.aselect(items, tools, settings.tool_choice, key=_routable)
+            return items, settings, tools
+        # The SDK drops `tool_choice` after any call, but a search is not the required one.
+        dropped = settings.tool_choice is None and any(map(_is_search, tools))
+        if dropped and (step := _search_step(items)):
+            settings = dataclasses.replace(settings, tool_choice=self._routing.choices.get(step))
+        selector, choice = self._routing.selector, _plain_choice(settings.tool_choice, tools)
+        return items, settings, await selector.aselect(items, tools, choice, key=_routable)
 
     def _remember(
-        self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]
+        self,
+        items: list[Any],
+        response_id: str | None,
+        settings: ModelSettings,
+        options: dict[str, Any],
     ) -> None:
+        if step := _search_step(items):
+            self._routing.choices.put(step, settings.tool_choice)
         # Chat Completions streams all have one made-up id, under which conversations would mix.
         if name := options.get("conversation_id") or normalize_response_id(response_id):
-            self._routing.history.remember(name, [*items, *output])
+            self._routing.history.remember(name, items)

@@ -13,8 +13,12 @@ from agents import (
     WebSearchTool,
     function_tool,
     handoff,
+    tool_namespace,
 )
 from agents.models.fake_id import FAKE_RESPONSES_ID
+from agents.sandbox import SandboxAgent, SandboxRunConfig
+from agents.sandbox.capabilities import Shell
+from agents.sandbox.sandboxes.unix_local import UnixLocalSandboxClient
 from openai import AsyncOpenAI
 
 from agent_tool_router import InputError
@@ -151,6 +155,59 @@ def test_hosted_and_forced_tools_are_kept(model, ran):
     assert "web_search" in model.requests[0].tool_names
 
 
+def test_a_forced_tool_in_a_namespace_is_kept(model, ran):
+    agent = agent_of(ran, model_settings=ModelSettings(tool_choice="repo.git_commit"))
+    agent.tools[-1:] = tool_namespace(name="repo", description="Git", tools=agent.tools[-1:])
+    model.script(ANSWER)
+    run(agent)
+    assert_routed(model.requests[0], "repo")
+    assert [tool["name"] for tool in model.requests[0].tools[-1]["tools"]] == ["git_commit"]
+
+
+def test_a_sandboxs_tools_are_kept(model, ran):
+    tools = agent_of(ran).tools
+    agent = SandboxAgent(name="helper", model="scripted", tools=tools, capabilities=[Shell()])
+    config = own_client()
+    config.sandbox = SandboxRunConfig(client=UnixLocalSandboxClient())
+    model.script(ANSWER)
+    run(agent, config=config)
+    assert_routed(model.requests[0], "exec_command")
+
+
+def choices(model):
+    return [request.body.get("tool_choice") for request in model.requests]
+
+
+@pytest.mark.parametrize("runner", [run, run_streamed])
+@pytest.mark.parametrize("held", [False, True], ids=["sent", "held"])
+def test_a_call_stays_required_until_one_is_made_that_is_no_search(model, ran, runner, held):
+    search = call(SEARCH, query=COMMIT)
+    model.script(search, search, call("git_commit"), search, ANSWER)
+    agent = agent_of(ran, model_settings=ModelSettings(tool_choice="required"))
+    runner(agent, auto_previous_response_id=held)
+    assert choices(model) == ["required", "required", "required", None, None]
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["beside-a-search", "namesake"])
+def test_the_users_tool_is_the_required_call(model, ran, own):
+    agent = agent_of(ran, model_settings=ModelSettings(tool_choice="required"))
+    if own:
+        agent.tools.append(function_tool(function(SEARCH, "Find hammers and saws", ran)))
+    model.script(call(SEARCH) if own else [call("get_weather"), call(SEARCH, query=COMMIT)], ANSWER)
+    run(agent)
+    assert choices(model) == ["required", None]
+
+
+def test_a_run_config_may_be_a_dict(model, ran):
+    provider = own_client().model_provider
+    model.script(ANSWER)
+    run(agent_of(ran), config={"model_provider": provider, "model_settings": {"top_p": 0.5}})
+    assert_routed(model.requests[0], "get_weather")
+    assert model.requests[0].body["top_p"] == 0.5
+    with pytest.raises(InputError, match="run_config must be"):
+        route_tools(agent_of(ran), run_config="fast")
+
+
 def test_the_search_does_not_tell_of_a_disabled_tool(model, ran):
     agent = agent_of(ran)
     agent.tools[NAMES.index("git_commit")].is_enabled = lambda *_: False
@@ -179,6 +236,17 @@ def test_an_agent_behind_a_handoff_is_routed(model, ran, refer):
     assert model.requests[0].tool_names == ["transfer_to_expert"]
     assert_routed(model.requests[1], "get_weather")
     assert "transfer_to_desk" in model.requests[1].tool_names
+
+
+@pytest.mark.parametrize("text", [WEATHER, f"Hello.\n{WEATHER}"], ids=["line", "lines"])
+def test_a_history_that_a_handoff_nests_is_read(model, ran, text):
+    desk = Agent(name="desk", model="scripted", handoffs=[agent_of(ran, "expert")])
+    config = own_client()
+    config.nest_handoff_history = True
+    model.script(call("transfer_to_expert"), *MISS_AND_RECOVERY)
+    run(desk, text, config)
+    assert [message["role"] for message in model.requests[1].messages] == ["assistant"]
+    assert_recovered(model.requests[1:], ran, whole_history=False)
 
 
 def test_an_agent_that_was_not_named_keeps_all_its_tools(model, ran):
