@@ -4,6 +4,7 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, TypeVar
 
@@ -22,6 +23,20 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 # Agno writes this in the user's role, like its temporary advice on a retry. Neither is a request.
 _MEDIA_NOTE = "The tool call above generated the attached media."
+
+# The parts of Agno that add tools by themselves. A toolkit, an MCP server's too, is the user's.
+_OWN_MODULES = (
+    "agno.agent._default_tools",
+    "agno.compaction",
+    "agno.fs",
+    "agno.learn",
+    "agno.offload",
+    "agno.skills",
+    "agno.team._default_tools",
+    "agno.team._task_tools",
+    "agno.team.team",
+    "agno.workflow.agent",
+)
 
 
 def route_tools(model: AnyModel | str, selector: Selector | None = None) -> AnyModel:
@@ -42,6 +57,23 @@ def route_tools(model: AnyModel | str, selector: Selector | None = None) -> AnyM
 def _routed_class(kind: type) -> type:
     """A subclass, not a wrapper: Agno copies models deeply, and tells providers by their class."""
     return type(kind.__name__, (_Routed, kind), {"__module__": __name__})
+
+
+class _OwnDefinition(dict[str, Any]):
+    """Marks the definition of one of Agno's own tools, since a step gets only definitions."""
+
+
+def _is_own(tool: Any) -> bool:
+    if not isinstance(tool, Function) or tool.entrypoint is None:
+        return isinstance(tool, _OwnDefinition)
+    code = inspect.unwrap(tool.entrypoint)
+    code = code.func if isinstance(code, functools.partial) else code
+    return str(getattr(code, "__module__", "")).startswith(_OWN_MODULES)
+
+
+def _routable(tool: Any) -> Any:
+    """Agno's instructions call for its own tools, such as a team's delegation, so they are kept."""
+    return None if _is_own(tool) else tool
 
 
 class _Routed(Model):
@@ -78,13 +110,18 @@ class _Routed(Model):
     def _provider(self) -> Any:
         return super()
 
+    def _format_tools(self, tools: list[Any] | None = None) -> list[dict[str, Any]]:
+        own = {name_of(tool) for tool in tools or () if _is_own(tool)}
+        definitions = super()._format_tools(tools)
+        return [_OwnDefinition(tool) if name_of(tool) in own else tool for tool in definitions]
+
     def _with_search(self, request: dict[str, Any]) -> dict[str, Any]:
         tools = request.get("tools")
         if not tools or SEARCH_TOOL.name in map(name_of, tools):
             return request
 
         def answer(query: Any = None, **_: Any) -> str:
-            return self._selector.answer_search(query, tools)
+            return self._selector.answer_search(query, tools, key=_routable)
 
         search = Function(
             name=SEARCH_TOOL.name,
@@ -98,12 +135,12 @@ class _Routed(Model):
     def _narrowed(self, request: dict[str, Any]) -> dict[str, Any]:
         if not request.get("tools"):
             return request
-        return request | {"tools": self._selector.select(*_step(request))}
+        return request | {"tools": self._selector.select(*_step(request), key=_routable)}
 
     async def _anarrowed(self, request: dict[str, Any]) -> dict[str, Any]:
         if not request.get("tools"):
             return request
-        return request | {"tools": await self._selector.aselect(*_step(request))}
+        return request | {"tools": await self._selector.aselect(*_step(request), key=_routable)}
 
 
 def _step(request: dict[str, Any]) -> tuple[Any, list[Any], Any]:

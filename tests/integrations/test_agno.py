@@ -7,8 +7,10 @@ from agno.db.in_memory import InMemoryDb
 from agno.media import Image
 from agno.models.anthropic import Claude
 from agno.models.openai import OpenAIChat, OpenAIResponses
+from agno.skills import LocalSkills, Skills
 from agno.team import Team
 from agno.tools import Toolkit
+from agno.tools.calculator import CalculatorTools
 from agno.tools.function import ToolResult
 
 from agent_tool_router import InputError
@@ -16,6 +18,7 @@ from agent_tool_router.integrations.agno import route_tools
 from tests.support.agent_runs import (
     ANSWER,
     COMMIT,
+    MAX_TOOLS,
     MISS_AND_RECOVERY,
     NAMES,
     SEARCH,
@@ -133,6 +136,46 @@ def test_a_team_with_a_model_given_by_name(model, ran):
     Team(members=[], model=leader, tools=functions(ran), telemetry=False).run(WEATHER)
     assert_routed(model.requests[0], "get_weather")
     assert "git_commit" in model.requests[1].tool_names
+
+
+@pytest.mark.parametrize("runner", [run, arun])
+@pytest.mark.parametrize("mode", [None, "coordinate", "broadcast", "tasks"])
+def test_agnos_own_tools_are_kept_and_its_toolkits_are_routed(model, ran, tmp_path, mode, runner):
+    (tmp_path / "tidy").mkdir()
+    (tmp_path / "tidy/SKILL.md").write_text("---\nname: tidy\ndescription: Tidy up\n---\nTidy.")
+
+    def offered(leader, tools):
+        options = {
+            "model": leader,
+            "tools": tools,
+            "db": InMemoryDb(),
+            "enable_agentic_memory": True,
+            "enable_agentic_state": True,
+            "knowledge_retriever": lambda query, **_: [],
+            "read_chat_history": True,
+            "search_past_sessions": True,
+            "skills": Skills([LocalSkills(str(tmp_path))]),
+            "telemetry": False,
+        }
+        members = [Agent(name="Lawyer", telemetry=False)]
+        team = {"members": members, "mode": mode, "get_member_information_tool": True}
+        model.reset()
+        model.default = ANSWER
+        runner(Team(**team, **options) if mode else Agent(**options))
+        return set(model.requests[0].tool_names)
+
+    plain = OpenAIChat(id="scripted")
+    routed = offered(route_tools(plain, SELECTOR), [*functions(ran), CalculatorTools()])
+    own = offered(plain, [])
+    assert len(own) > MAX_TOOLS
+    assert routed >= {*own, "get_weather", SEARCH}
+    assert len(routed - own) <= MAX_TOOLS + 1
+
+
+def test_a_call_is_still_required_after_a_search(model, ran):
+    model.script(call(SEARCH, query=COMMIT), ANSWER)
+    run(agent_of(functions(ran), tool_choice="required"))
+    assert model.requests[1].body["tool_choice"] == "required"
 
 
 @pytest.mark.parametrize("count", [0, 3])
