@@ -15,8 +15,15 @@ _PROVIDER_EXTRAS = ("provider_tool_definition", "defer_loading", "cache_control"
 def routable(tool: Any) -> Any:
     """The selector's `key`. A class is a schema that the graph routes on, so it is always kept."""
     if isinstance(tool, BaseTool):
-        return None if any(map((tool.extras or {}).get, _PROVIDER_EXTRAS)) else tool
+        kept = _is_own(tool) or any(map((tool.extras or {}).get, _PROVIDER_EXTRAS))
+        return None if kept else tool
     return None if isinstance(tool, type) else tool
+
+
+def _is_own(tool: BaseTool) -> bool:
+    """LangChain's middleware adds tools that its prompts call for, such as the to-do list."""
+    module = getattr(vars(tool).get("func"), "__module__", None) or ""
+    return module.startswith("langchain.agents.middleware.")
 
 
 def search_tool(answer: Callable[..., str]) -> BaseTool:

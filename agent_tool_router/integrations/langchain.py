@@ -16,7 +16,7 @@ import_extra("langchain.agents", "langchain")
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.middleware.tool_search import SearchHit
 from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
 from agent_tool_router.integrations._langchain_tools import routable, search_tool
@@ -38,8 +38,8 @@ class ToolRouterMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        selector, tools = self.selector, request.tools
-        offered = selector.select(request.messages, tools, request.tool_choice, key=routable)
+        selector, tools, messages = self.selector, request.tools, _with_answers(request.messages)
+        offered = selector.select(messages, tools, request.tool_choice, key=routable)
         response = handler(request.override(tools=offered))
         for answers, call_id, query in _searches(response):
             answers[call_id] = selector.answer_search(query, tools, key=routable)
@@ -50,8 +50,8 @@ class ToolRouterMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        selector, tools = self.selector, request.tools
-        offered = await selector.aselect(request.messages, tools, request.tool_choice, key=routable)
+        selector, tools, messages = self.selector, request.tools, _with_answers(request.messages)
+        offered = await selector.aselect(messages, tools, request.tool_choice, key=routable)
         response = await handler(request.override(tools=offered))
         for answers, call_id, query in _searches(response):
             answers[call_id] = await selector.aanswer_search(query, tools, key=routable)
@@ -69,6 +69,19 @@ def _searches(response: ModelResponse[Any]) -> Iterator[tuple[dict[str, str], st
             if call["name"] == SEARCH_TOOL.name:
                 answers = message.response_metadata.setdefault(_ANSWERS, {})
                 yield answers, str(call["id"]), call["args"].get("query")
+
+
+def _with_answers(messages: list[Any]) -> list[Any]:
+    """With each search's result as it was, since context editing clears old results."""
+    restored = []
+    answers: dict[str, str] = {}
+    for message in messages:
+        if isinstance(message, AIMessage):
+            answers = message.response_metadata.get(_ANSWERS, {})
+        ran = isinstance(message, ToolMessage) and message.status != "error"
+        answer = answers.get(message.tool_call_id) if ran else None
+        restored.append(message.model_copy(update={"content": answer}) if answer else message)
+    return restored
 
 
 def _recorded_answer(runtime: ToolRuntime[Any, Any], **_: Any) -> str:

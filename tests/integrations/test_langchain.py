@@ -2,7 +2,13 @@ import asyncio
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    HumanInTheLoopMiddleware,
+    TodoListMiddleware,
+    wrap_model_call,
+)
 from langchain.agents.middleware.tool_search import ToolSearchMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.tools import tool
@@ -110,6 +116,22 @@ def test_a_search_is_answered_after_a_pause_in_another_agent_object(model, ran):
     assert agent().invoke(ASK, THREAD)["__interrupt__"]
     agent().invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)
     assert "git_commit" in model.requests[1].tool_names
+
+
+@pytest.mark.parametrize("run", [invoke, ainvoke])
+def test_a_found_tool_stays_when_the_searchs_result_is_cleared(model, ran, run):
+    editing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
+    model.script(call(SEARCH, query=COMMIT), call("get_weather"), ANSWER)
+    run(agent_of(functions(ran), editing))
+    assert model.requests[2].messages[2]["content"] == "[cleared]"
+    assert_routed(model.requests[0], "get_weather")
+    assert ["git_commit" in request.tool_names for request in model.requests] == [False, True, True]
+
+
+def test_the_tools_of_langchains_own_middleware_are_kept(model, ran):
+    model.script(ANSWER)
+    invoke(agent_of(functions(ran), TodoListMiddleware()))
+    assert_routed(model.requests[0], "write_todos")
 
 
 def test_a_tool_that_was_left_out_still_runs(model, ran):
