@@ -41,16 +41,19 @@ class RoutedTools:
 
     def bind(self, model: BaseChatModel, **options: Any) -> Runnable[Any, AIMessage]:
         """Stands in for `model.bind_tools(tools, **options)`."""
-        selector, tools, choice = self.selector, self.tools, options.get("tool_choice")
 
-        def bound(offered: list[Any]) -> Runnable[Any, AIMessage]:
-            return model.bind_tools(offered, **options) if offered else model
+        def step(prompt: Any, later: dict[str, Any]) -> tuple[Any, list[Any], Any]:
+            """`later` has the options that are given to `invoke`, or bound to the result."""
+            return _messages(prompt), self.tools, (options | later).get("tool_choice")
 
-        def select_tools(prompt: Any) -> Runnable[Any, AIMessage]:
-            return bound(selector.select(_messages(prompt), tools, choice, key=routable))
+        def bound(offered: list[Any], later: dict[str, Any]) -> Runnable[Any, AIMessage]:
+            return (model.bind_tools(offered, **options) if offered else model).bind(**later)
 
-        async def aselect_tools(prompt: Any) -> Runnable[Any, AIMessage]:
-            return bound(await selector.aselect(_messages(prompt), tools, choice, key=routable))
+        def select_tools(prompt: Any, /, **later: Any) -> Runnable[Any, AIMessage]:
+            return bound(self.selector.select(*step(prompt, later), key=routable), later)
+
+        async def aselect_tools(prompt: Any, /, **later: Any) -> Runnable[Any, AIMessage]:
+            return bound(await self.selector.aselect(*step(prompt, later), key=routable), later)
 
         # LangChain runs, or streams, the runnable that a function returns.
         return RunnableLambda(select_tools, aselect_tools)

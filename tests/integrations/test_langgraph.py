@@ -131,6 +131,27 @@ def test_bind_keeps_forced_tools_and_schemas_and_follows_a_prompt(model, ran):
     assert "AskHuman" not in routed.tool_node().tools_by_name
 
 
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda bound, **options: bound.invoke(WEATHER, **options),
+        lambda bound, **options: asyncio.run(bound.ainvoke(WEATHER, **options)),
+        lambda bound, **options: list(bound.stream(WEATHER, **options)),
+        lambda bound, **options: asyncio.run(collected(bound.astream(WEATHER, **options))),
+        lambda bound, **options: bound.batch([WEATHER], **options),
+        lambda bound, **options: bound.bind(**options).invoke(WEATHER),
+    ],
+    ids=["invoke", "ainvoke", "stream", "astream", "batch", "bind"],
+)
+def test_options_that_come_after_bind_reach_the_model(model, ran, run):
+    choice = {"type": "function", "function": {"name": "git_commit"}}
+    options = {"stop": ["x"], "temperature": 0, "tool_choice": choice}
+    model.script(ANSWER)
+    run(RoutedTools(functions(ran), SELECTOR).bind(llm(), tool_choice="any"), **options)
+    assert {name: model.requests[0].body[name] for name in options} == options
+    assert_routed(model.requests[0], "git_commit")
+
+
 def test_no_tools_sends_no_list(model):
     model.script(ANSWER)
     RoutedTools([]).bind(llm()).invoke(WEATHER)
