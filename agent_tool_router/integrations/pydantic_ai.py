@@ -58,7 +58,7 @@ class ToolRouterCapability(AbstractCapability[Any]):
         parameters = request_context.model_request_parameters
         choice = (request_context.model_settings or {}).get("tool_choice")
         offered = await self.selector.aselect(
-            list(_as_chat(request_context.messages)),
+            list(_as_chat(request_context.messages, ctx)),
             parameters.function_tools,
             getattr(choice, "function_tools", choice),
             key=_routable,
@@ -110,8 +110,12 @@ def _routable(tool: ToolDefinition) -> ToolDefinition | None:
     return None if tool.tool_kind or tool.defer_loading or tool.unless_native else tool
 
 
-def _as_chat(messages: Iterable[ModelMessage]) -> Iterator[dict[str, Any]]:
+def _as_chat(messages: Iterable[ModelMessage], ctx: RunContext[Any]) -> Iterator[dict[str, Any]]:
+    earlier_run = None
     for message in messages:
+        # An earlier run's first request may hold its prompt, which only that run could tell apart.
+        prompt_known = message.run_id is not None and message.run_id in (earlier_run, ctx.run_id)
+        earlier_run = message.run_id
         calls = [
             {"id": part.tool_call_id, "name": part.tool_name}
             for part in message.parts
@@ -121,7 +125,8 @@ def _as_chat(messages: Iterable[ModelMessage]) -> Iterator[dict[str, Any]]:
             yield {"role": "assistant", "tool_calls": calls}
         for part in message.parts:
             if isinstance(part, UserPromptPart):
-                yield {"role": "user", "content": _texts(part.content)}
+                if not (prompt_known and part.content != ctx.prompt and _from_tool(part, message)):
+                    yield {"role": "user", "content": _texts(part.content)}
             elif isinstance(part, ToolReturnPart | RetryPromptPart) and part.tool_name:
                 yield {
                     "role": "tool",
@@ -129,6 +134,12 @@ def _as_chat(messages: Iterable[ModelMessage]) -> Iterator[dict[str, Any]]:
                     "content": part.content if isinstance(part.content, str) else "",
                     "is_error": isinstance(part, RetryPromptPart) or part.outcome != "success",
                 }
+
+
+def _from_tool(part: UserPromptPart, request: ModelMessage) -> bool:
+    """`ToolReturn.content` becomes a prompt just after its result. An enqueued one is older."""
+    results = (result for result in request.parts if isinstance(result, ToolReturnPart))
+    return any(result.timestamp <= part.timestamp for result in results)
 
 
 def _texts(content: str | Sequence[Any]) -> list[str]:

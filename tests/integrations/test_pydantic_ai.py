@@ -3,8 +3,9 @@ import dataclasses
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, BinaryContent, Tool
+from pydantic_ai import Agent, BinaryContent, DeferredToolRequests, RunContext, Tool, ToolReturn
 from pydantic_ai.capabilities import ToolSearch
+from pydantic_ai.messages import ModelRequest
 from pydantic_ai.settings import ToolOrOutput
 
 from agent_tool_router.integrations.pydantic_ai import ToolRouterCapability, search_strategy
@@ -88,6 +89,45 @@ def test_a_follow_up_keeps_its_tool_and_text_beside_a_picture_is_read(model, ran
     run(agent, "four", message_history=first.all_messages())
     assert_routed(model.requests[0], "book_table")
     assert_routed(model.requests[1], "book_table")
+
+
+@pytest.mark.parametrize("approval", [False, True], ids=["at-once", "resumed"])
+def test_a_tools_content_is_not_taken_for_a_request(model, ran, approval):
+    def get_weather():
+        """Current weather and forecast for a city"""
+        return ToolReturn("a map", content=[COMMIT, BinaryContent(b"GIF", media_type="image/gif")])
+
+    tools = [Tool(get_weather, requires_approval=approval), *functions(ran)[1:]]
+    agent = agent_of(tools, output_type=[str, DeferredToolRequests])
+    model.script(call("get_weather"), ANSWER)
+    first = run(agent)
+    if approval:
+        approved = first.output.build_results(approve_all=True)
+        run(agent, None, message_history=first.all_messages(), deferred_tool_results=approved)
+    assert COMMIT in str(model.requests[1].messages)
+    assert model.requests[1].tool_names == model.requests[0].tool_names
+
+
+@pytest.mark.parametrize("in_history", [False, True])
+def test_a_request_that_follows_a_result_is_read(model, ran, in_history):
+    agent = agent_of(functions(ran), output_type=bool)
+    model.default = call("final_result", response=True)
+    history = run(agent).all_messages()
+    if in_history:
+        history.append(ModelRequest.user_text_prompt(COMMIT))
+    history = run(agent, None if in_history else COMMIT, message_history=history).all_messages()
+    run(agent, "again", message_history=history)
+    assert ["git_commit" in request.tool_names for request in model.requests] == [False, True, True]
+
+
+def test_a_request_that_is_enqueued_during_a_call_is_read(model, ran):
+    def get_weather(ctx: RunContext):
+        """Current weather and forecast for a city"""
+        ctx.enqueue(COMMIT)
+
+    model.script(call("get_weather"), ANSWER)
+    run(agent_of([get_weather, *functions(ran)[1:]]))
+    assert ["git_commit" in request.tool_names for request in model.requests] == [False, True]
 
 
 def test_a_tool_that_was_left_out_still_runs(model, ran):
