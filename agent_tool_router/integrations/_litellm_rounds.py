@@ -28,8 +28,10 @@ class Step:
     tools: list[Any]
     """The caller's."""
     tool_choice: Any
-    searchable: bool
-    """Whether the search tool is added, and answered, here."""
+    owns_search: bool
+    """Whether the search tool is added here, so that its calls are not for the caller."""
+    depth: int
+    """How many rounds came before."""
 
     @classmethod
     def of(cls, request: Mapping[str, Any], messages: Any, answered: bool) -> "Step | None":
@@ -38,14 +40,19 @@ class Step:
         held = request.get("previous_response_id") or request.get("conversation")
         if held or not (tools and isinstance(tools, list | tuple)):
             return None
-        searchable = (
+        owns_search = (
             answered
             and request.get("n") in (None, 1)
             and choice in (None, "auto", "required")
             and SEARCH_TOOL.name not in map(name_of, tools)
-            and request.get("_agentic_loop_depth", 0) < MAX_SEARCHES
         )
-        return cls(messages, list(tools), choice, searchable)
+        return cls(
+            messages, list(tools), choice, owns_search, request.get("_agentic_loop_depth", 0)
+        )
+
+    @property
+    def searchable(self) -> bool:
+        return self.owns_search and self.depth < MAX_SEARCHES
 
     @property
     def arguments(self) -> tuple[Any, list[Any], Any]:
@@ -55,16 +62,31 @@ class Step:
     def searches(self, response: Any) -> list[Any]:
         """The calls to answer before asking again.
 
-        Searches beside other calls are taken out of the response, which can then go to the caller.
+        Searches that get no answer, beside other calls or past the limit, are taken out of the
+        response, which can then go to the caller.
         """
-        if not (self.searchable and isinstance(response, ModelResponse) and response.choices):
-            return []
-        message = response.choices[0].message
-        calls = list(message.tool_calls or ())
-        others = [call for call in calls if name_of(call.model_dump()) != SEARCH_TOOL.name]
-        if others:
-            message.tool_calls = others
-        return [] if others else calls
+        calls = self._calls(response)
+        if self.searchable and all(map(_is_search, calls)):
+            return calls
+        self.hide_searches(response)
+        return []
+
+    def hide_searches(self, response: Any) -> None:
+        calls = self._calls(response)
+        if any(map(_is_search, calls)):
+            choice = response.choices[0]
+            choice.message.tool_calls = [call for call in calls if not _is_search(call)] or None
+            if not choice.message.tool_calls and choice.finish_reason == "tool_calls":
+                choice.finish_reason = "stop"
+
+    def _calls(self, response: Any) -> list[Any]:
+        if self.owns_search and isinstance(response, ModelResponse) and response.choices:
+            return list(response.choices[0].message.tool_calls or ())
+        return []
+
+
+def _is_search(call: Any) -> bool:
+    return bool(name_of(call.model_dump()) == SEARCH_TOOL.name)
 
 
 def offering(request: dict[str, Any], tools: list[Any]) -> dict[str, Any]:
@@ -96,7 +118,6 @@ class Rounds:
     ) -> None:
         self._completion, self._selector = completion, selector
         self._request, self._step = request, step
-        self._searches = 0
 
     def run(self) -> Any:
         offered = self._selector.select(*self._step.arguments)
@@ -105,7 +126,7 @@ class Rounds:
             rounds = [StreamedRound(response)]
             return JoinedStream(rounds, self._chunks(rounds))
         while self._step.searches(response):
-            response = _billed(self._again(response), response)
+            response = billed(self._again(response), response)
         return response
 
     async def arun(self) -> Any:
@@ -115,7 +136,7 @@ class Rounds:
             rounds = [StreamedRound(response)]
             return JoinedStream(rounds, self.achunks(rounds))
         while self._step.searches(response):
-            response = _billed(await self._aagain(response), response)
+            response = billed(await self._aagain(response), response)
         return response
 
     def _chunks(self, rounds: list[StreamedRound]) -> Iterator[Any]:
@@ -159,11 +180,10 @@ class Rounds:
         return await self._asend(await self._selector.aselect(*self._step.arguments))
 
     def _advance(self, response: Any, answers: list[Any]) -> None:
-        self._searches += 1
         self._step = replace(
             self._step,
             messages=continued(self._step.messages, response, answers),
-            searchable=self._searches < MAX_SEARCHES,
+            depth=self._step.depth + 1,
         )
 
     def _send(self, offered: list[Any]) -> Any:
@@ -187,7 +207,10 @@ def _routed() -> Iterator[None]:
         in_round.reset(token)
 
 
-def _billed(final: Any, earlier: Any) -> Any:
+def billed(final: Any, earlier: Any) -> Any:
+    """A copy with the usage and cost of both, since LiteLLM may yet log `final` as one round."""
+    final = final.model_copy()
+    final._hidden_params = dict(final._hidden_params)
     final.usage = BaseTokenUsageProcessor.combine_usage_objects([earlier.usage, final.usage])
     add_cost(final, earlier)
     return final

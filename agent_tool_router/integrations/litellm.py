@@ -8,8 +8,11 @@ the search tool all the same, wherever its calls can be answered here, out of si
 
 import copy
 import functools
+import hashlib
 import inspect
 import itertools
+import json
+import re
 import weakref
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, TypeVar
@@ -30,6 +33,7 @@ from litellm.types.utils import CallTypes, ModelResponse
 from agent_tool_router.integrations._litellm_rounds import (
     Rounds,
     Step,
+    billed,
     continued,
     in_round,
     offering,
@@ -45,6 +49,9 @@ _CALLS = (
     CallTypes.aresponses,
     CallTypes.responses,
     CallTypes.anthropic_messages,
+)
+_CHAT_FUNCTION = re.compile(
+    r"(\b(schedule_|async_|_)?a?completion(_with_\w+)?|Completions\.create)$"
 )
 
 
@@ -62,6 +69,7 @@ class ToolRouterCallback(CustomLogger):
         self._steps = weakref.WeakKeyDictionary()
         self._proxy_streams: weakref.WeakKeyDictionary[Any, Rounds | None]
         self._proxy_streams = weakref.WeakKeyDictionary()
+        self._totals: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
     async def async_pre_call_hook(  # type: ignore[override]
         self, data: dict[str, Any], call_type: str, **_: Any
@@ -97,10 +105,12 @@ class ToolRouterCallback(CustomLogger):
         offered = await self.selector.aselect(*step.arguments)
         if request is not None:
             self._steps[request] = step, list(map(name_of, offered))
-        if proxy_stream and offers_search(step, offered):
+        if not offers_search(step, offered):
+            return offering(kwargs, offered)
+        if proxy_stream:
             again = _as_new_request(kwargs)
             self._proxy_streams[request] = Rounds(litellm.acompletion, self.selector, again, step)
-        return offering(kwargs, offered)
+        return offering(_cached_by_catalog(kwargs), offered)
 
     def _is_routed(self, request: Any, step: Step) -> bool:
         """One of LiteLLM's calls may make another: for a fallback, or to reach another API."""
@@ -130,7 +140,34 @@ class ToolRouterCallback(CustomLogger):
             messages=continued(messages, response, answers),
             optional_params={"tools": step.tools, "tool_choice": step.tool_choice},
         )
-        return AgenticLoopPlan(run_agentic_loop=True, request_patch=patch, bills_every_round=True)
+        return AgenticLoopPlan(
+            run_agentic_loop=True,
+            request_patch=patch,
+            bills_every_round=True,
+            metadata={"searched": response},
+        )
+
+    async def async_post_agentic_loop_response_hook(
+        self, response: Any, plan: AgenticLoopPlan, kwargs: dict[str, Any]
+    ) -> Any:
+        self._totals[kwargs["litellm_logging_obj"]] = billed(response, plan.metadata["searched"])
+        return response
+
+    async def async_post_call_success_deployment_hook(
+        self, request_data: dict[str, Any], response: Any, call_type: CallTypes | None
+    ) -> Any:
+        request = request_data.get("litellm_logging_obj")
+        if request not in self._steps:
+            return None
+        # Another callback's round inherits our search tool, and takes it for the caller's.
+        self._steps[request][0].hide_searches(response)
+        # LiteLLM adds up the rounds, except for some chats that it sends to the Responses API.
+        total = self._totals.pop(request, None)
+        if total is None or total.usage.total_tokens == response.usage.total_tokens:
+            return None
+        whole = response.model_copy(update={"usage": total.usage})
+        whole._hidden_params = total._hidden_params
+        return whole
 
     async def async_post_call_streaming_iterator_hook(  # type: ignore[override]
         self, response: Any, request_data: dict[str, Any], **_: Any
@@ -145,6 +182,16 @@ class ToolRouterCallback(CustomLogger):
             # The proxy closes only the stream that it opened.
             for later in rounds[1:]:
                 await later.stream.aclose()
+
+
+def _cached_by_catalog(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """LiteLLM keys the last round's answer by the first round's tools, but a search sees all."""
+    if litellm.cache is None:
+        return kwargs
+    controls, metadata = kwargs.get("cache") or {}, kwargs.get("metadata") or {}
+    theirs = controls.get("namespace") or metadata.get("redis_namespace") or litellm.cache.namespace
+    ours = hashlib.sha256(json.dumps(kwargs["tools"], default=repr).encode()).hexdigest()
+    return kwargs | {"cache": controls | {"namespace": f"{theirs}:{ours}" if theirs else ours}}
 
 
 def _as_new_request(kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -167,11 +214,7 @@ def route_tools(
 
     No hook comes before a sync call, and outside the proxy none can continue a stream.
     """
-    if not callable(completion):
-        raise InputError(
-            "route_tools takes a function such as litellm.completion, "
-            f"got {type(completion).__name__}"
-        )
+    _check_chat_function(completion)
     chooser = selector_or_default(selector)
     is_async = inspect.iscoroutinefunction(completion)
 
@@ -188,3 +231,25 @@ def route_tools(
 
     wrapper: Callable[..., Any] = arouted if is_async else routed
     return functools.wraps(completion)(wrapper)
+
+
+def _check_chat_function(function: Any) -> None:
+    wanted = "route_tools takes a function for chat, such as litellm.completion"
+    if not callable(function):
+        raise InputError(f"{wanted}, got {type(function).__name__}")
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = getattr(function, "__name__", type(function).__name__)
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    # By name, since LiteLLM's functions take any keyword.
+    if package == "litellm" and not _CHAT_FUNCTION.search(getattr(function, "__qualname__", name)):
+        raise InputError(
+            f"{wanted}, got LiteLLM's {name}, which is for another kind of call; "
+            "ToolRouterCallback routes aresponses and anthropic_messages"
+        )
+    try:
+        inspect.signature(function, follow_wrapped=False).bind_partial(model="", messages=[])
+    except TypeError:
+        raise InputError(f"{wanted}, got {name}, which lacks `model` or `messages`") from None
+    except ValueError:
+        pass  # A compiled function may have no signature.

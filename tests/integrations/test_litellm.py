@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import functools
 import inspect
 from datetime import datetime
 
@@ -7,6 +8,7 @@ import litellm
 import pytest
 from litellm.integrations.custom_guardrail import CustomGuardrail
 from litellm.integrations.custom_logger import CustomLogger
+from litellm.types.integrations.custom_logger import AgenticLoopPlan, AgenticLoopRequestPatch
 
 from agent_tool_router import InputError, Selector
 from agent_tool_router.integrations._litellm_rounds import MAX_SEARCHES
@@ -70,12 +72,35 @@ def complete(request, wait):
     return sync if request.param == "sync" else lambda *args, **more: wait(later(*args, **more))
 
 
+@pytest.fixture
+def settle(wait):
+    """Lets LiteLLM write to its cache and its logs, which it does in the background."""
+    return lambda: wait(asyncio.sleep(0.3))
+
+
+@pytest.fixture
+def cache(monkeypatch):
+    monkeypatch.setattr(litellm, "cache", litellm.Cache(namespace="team"))
+    return litellm.cache.cache.cache_dict
+
+
 wrapped = pytest.mark.parametrize("complete", ["sync", "async"], indirect=True)
 any_api = pytest.mark.parametrize("name", [MODEL, "anthropic/scripted", "openai/responses/gpt-4o"])
 
 
 def finish_reasons(chunks):
     return [c.finish_reason for chunk in chunks for c in chunk.choices if c.finish_reason]
+
+
+def reply_of(response):
+    whole = litellm.stream_chunk_builder(response) if isinstance(response, list) else response
+    return whole.choices[0].message
+
+
+def commit_if_possible(sent):
+    if "git_commit" in sent.tool_names:
+        return call("git_commit")
+    return call(SEARCH, query=COMMIT) if len(sent.messages) == 1 else ANSWER
 
 
 def run_agent(complete, tools, ran, name=MODEL, **options):
@@ -225,6 +250,73 @@ def test_a_hidden_round_is_billed_and_keeps_the_callers_options(model, complete)
     assert (last["tool_choice"], last["temperature"]) == ("required", 0.25)
 
 
+@pytest.mark.parametrize("name", [MODEL, "openai/responses/gpt-4o", "openai/gpt-5-codex"])
+@pytest.mark.parametrize("searches", [1, 2])
+def test_each_round_counts_once_in_the_response_and_in_the_logs(
+    model, complete, settle, name, searches
+):
+    class Spend(CustomLogger):
+        def log_success_event(self, kwargs, *_, **__):
+            logged.append(kwargs["standard_logging_object"])
+
+        async def async_log_success_event(self, kwargs, *_, **__):
+            logged.append(kwargs["standard_logging_object"])
+
+    logged, rounds = [], searches + 1
+    model.script(ANSWER, *[call(SEARCH, query=COMMIT) for _ in range(searches)], ANSWER)
+    cost = rounds * complete(name, ASK, tools=CHAT_TOOLS)._hidden_params["response_cost"]
+    settle()
+    litellm.callbacks.append(Spend())
+    response = complete(name, ASK, tools=CHAT_TOOLS)
+    settle()
+    assert len(model.requests) == 1 + rounds
+    assert response.usage.total_tokens == 15 * rounds
+    assert response._hidden_params["response_cost"] == pytest.approx(cost)
+    assert sum(entry["total_tokens"] for entry in logged) == 15 * rounds
+    assert sum(entry["response_cost"] for entry in logged) == pytest.approx(cost) != 0
+
+
+@any_api
+@pytest.mark.parametrize(
+    ("complete", "stream"),
+    [("callback", False), ("sync", False), ("async", False), ("sync", True), ("async", True)],
+    indirect=["complete"],
+)
+def test_a_cached_answer_calls_no_tool_that_the_request_lacks(
+    model, complete, cache, settle, name, stream
+):
+    def calls(tools):
+        reply = reply_of(complete(name, ASK, tools=copy.deepcopy(tools), stream=stream))
+        settle()
+        return [made.function.name for made in reply.tool_calls or ()]
+
+    model.default = commit_if_possible
+    assert calls(CHAT_TOOLS) == calls(CHAT_TOOLS) == ["git_commit"]
+    assert len(model.requests) == 2
+    assert calls([tool for tool in CHAT_TOOLS if tool["function"]["name"] != "git_commit"]) == []
+    assert "git_commit" not in model.requests[-1].tool_names
+    assert all(key.startswith("team:") for key in cache)
+
+
+@pytest.mark.parametrize("complete", ["callback"], indirect=True)
+def test_the_callers_cache_controls_hold(model, complete, cache, settle):
+    model.default = ANSWER
+    mine = {"cache": {"namespace": "mine"}}
+    for options, sent in [
+        ({}, 1),
+        ({}, 1),
+        (mine, 2),
+        (mine, 2),
+        ({"metadata": {"redis_namespace": "other"}}, 3),
+        ({"cache": {"no-cache": True}}, 4),
+        ({"caching": False}, 5),
+    ]:
+        complete(MODEL, ASK, tools=CHAT_TOOLS, **options)
+        settle()
+        assert len(model.requests) == sent
+    assert {key.partition(":")[0] for key in cache} == {"team", "mine", "other"}
+
+
 def test_what_a_later_hook_masked_stays_masked_in_a_hidden_round(model, wait):
     class MaskOnce(CustomLogger):
         async def async_pre_call_deployment_hook(self, kwargs, call_type):
@@ -264,6 +356,45 @@ def test_a_model_that_would_search_for_ever_has_to_answer(model, complete):
     assert complete(MODEL, ASK, tools=CHAT_TOOLS).choices[0].message.content == ANSWER
     assert len(model.requests) == MAX_SEARCHES + 1
     assert "git_commit" in model.requests[-1].tool_names
+
+
+@any_api
+@pytest.mark.parametrize(("others", "reason"), [([], "stop"), (["git_commit"], "tool_calls")])
+def test_a_search_past_the_limit_does_not_reach_the_caller(model, complete, name, others, reason):
+    model.script(*[call(SEARCH, query=COMMIT) for _ in range(MAX_SEARCHES)])
+    model.script(Reply("Let me see.", (call(SEARCH, query=COMMIT), *map(call, others))))
+    [choice] = complete(name, ASK, tools=CHAT_TOOLS).choices
+    assert [SEARCH in sent.tool_names for sent in model.requests] == [True] * MAX_SEARCHES + [False]
+    assert [made.function.name for made in choice.message.tool_calls or ()] == others
+    assert (choice.message.content, choice.finish_reason) == ("Let me see.", reason)
+
+
+@pytest.mark.parametrize("complete", ["callback"], indirect=True)
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_search_in_another_callbacks_round_does_not_reach_the_caller(model, complete, place):
+    class RunsWeather(CustomLogger):
+        async def async_should_run_agentic_loop(self, response, **_):
+            calls = response.choices[0].message.tool_calls or ()
+            return any(made.function.name == "get_weather" for made in calls), {}
+
+        async def async_build_agentic_loop_plan(self, messages, response, **_):
+            reply = response.choices[0].message
+            result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "rain"}
+            patch = AgenticLoopRequestPatch(messages=[*messages, reply.model_dump(), result])
+            return AgenticLoopPlan(run_agentic_loop=True, request_patch=patch)
+
+    litellm.callbacks.insert(place, RunsWeather())
+    model.script(call("get_weather"), call(SEARCH, query=COMMIT))
+    [choice] = complete(MODEL, ASK, tools=CHAT_TOOLS).choices
+    assert len(model.requests) == 2
+    assert (choice.message.tool_calls, choice.finish_reason) == (None, "stop")
+
+
+def test_what_a_hidden_search_found_is_found_again_in_the_next_request(model, complete):
+    model.script(*[call(SEARCH, query=COMMIT), "Shall I?"] * 2)
+    asked = reply_of(complete(MODEL, ASK, tools=CHAT_TOOLS))
+    complete(MODEL, [*ASK, asked, {"role": "user", "content": "yes"}], tools=CHAT_TOOLS)
+    assert ["git_commit" in sent.tool_names for sent in model.requests] == [False, True] * 2
 
 
 def test_a_search_beside_other_calls_does_not_reach_the_caller(model, complete):
@@ -368,3 +499,29 @@ def test_only_the_wrapper_reaches_a_sync_call(model):
 def test_the_wrapper_refuses_what_is_not_a_function():
     with pytest.raises(InputError, match="takes a function"):
         route_tools(litellm)
+
+
+@pytest.mark.parametrize("name", ["responses", "aresponses", "anthropic_messages", "embedding"])
+def test_the_wrapper_refuses_litellms_other_functions(name):
+    router = litellm.Router([{"model_name": "main", "litellm_params": {"model": MODEL}}])
+    function = getattr(litellm, name)
+    for other in (function, functools.partial(function, timeout=5), getattr(router, name)):
+        with pytest.raises(InputError, match=f"LiteLLM's a?{name}, which is for another kind"):
+            route_tools(other)
+
+
+def test_the_wrapper_refuses_a_function_that_takes_no_messages():
+    with pytest.raises(InputError, match="lacks `model` or `messages`"):
+        route_tools(lambda model, input, tools: None)
+
+
+def test_the_wrapper_takes_any_function_for_chat(model):
+    model.default = ANSWER
+    for completion in (
+        functools.partial(litellm.completion, timeout=5),
+        lambda **request: litellm.completion(**request),
+        litellm.completion_with_retries,
+        litellm.LiteLLM().chat.completions.create,
+    ):
+        route_tools(completion, SELECTOR)(MODEL, ASK, tools=CHAT_TOOLS)
+    assert [request.tool_names for request in model.requests] == [selected(ASK)] * 4

@@ -1,4 +1,4 @@
-"""The real proxy, started by its own command from the example's config file."""
+"""The real proxy, started by its own command from the example's config file, with a cache."""
 
 import os
 import secrets
@@ -11,6 +11,7 @@ from pathlib import Path
 import anthropic
 import openai
 import pytest
+import yaml
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from tests.support.agent_runs import ANSWER, CHAT_TOOLS, NO_PARAMETERS, SEARCH, TOOLS, WEATHER
@@ -28,7 +29,14 @@ def proxy(shared_model, tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = free.getsockname()
     folder = tmp_path_factory.mktemp("proxy")
-    command = [Path(sys.executable).with_name("litellm"), "--config", CONFIG]
+    config = yaml.safe_load(CONFIG.read_text())
+    config["model_list"].append(
+        {"model_name": "bridged", "litellm_params": {"model": "openai/gpt-5-codex"}}
+    )
+    cache = {"type": "local", "mode": "default_off"}
+    config["litellm_settings"] |= {"cache": True, "cache_params": cache}
+    (folder / CONFIG.name).write_text(yaml.safe_dump(config))
+    command = [Path(sys.executable).with_name("litellm"), "--config", CONFIG.name]
     command += ["--host", address[0], "--port", str(address[1])]
     # Nothing else of the caller's: a DATABASE_URL, say, would be used.
     kept = ("LITELLM_LOCAL_", "LITELLM_MODE", "AGENT_TOOL_ROUTER_", "PATH", "PYTHON", "SYSTEMROOT")
@@ -77,6 +85,41 @@ def test_a_chat_is_routed_and_its_search_is_answered(model, client):
     assert_narrowed(model.requests[0])
     assert SEARCH in model.requests[0].tool_names
     assert missing[0][0] in model.requests[1].tool_names
+
+
+def test_usage_and_cost_cover_every_round_sent_to_the_responses_api(model, client):
+    model.script(ANSWER, call(SEARCH, query="commit"), ANSWER)
+    create = client.chat.completions.with_raw_response.create
+    replies = [create(model="bridged", messages=ASK, tools=CHAT_TOOLS) for _ in range(2)]
+    assert [request.path for request in model.requests] == ["/v1/responses"] * 3
+    assert [reply.parse().usage.total_tokens for reply in replies] == [15, 30]
+    one, two = (float(reply.headers["x-litellm-response-cost"]) for reply in replies)
+    assert two == pytest.approx(2 * one) != 0
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_cached_answer_calls_no_tool_that_the_request_lacks(model, client, stream):
+    def commit_if_possible(sent):
+        if "git_commit" in sent.tool_names:
+            return call("git_commit")
+        return call(SEARCH, query="git commit") if len(sent.messages) == 1 else ANSWER
+
+    def calls(tools):
+        cache = {"use-cache": True, "namespace": str(stream)}
+        reply = client.chat.completions.create(
+            model="assistant", messages=ASK, tools=tools, stream=stream, extra_body={"cache": cache}
+        )
+        parts = (
+            [c.delta for k in reply for c in k.choices] if stream else [reply.choices[0].message]
+        )
+        time.sleep(0.5)  # The cache is written in the background.
+        return "".join(made.function.name or "" for p in parts for made in p.tool_calls or ())
+
+    model.default = commit_if_possible
+    assert calls(CHAT_TOOLS) == calls(CHAT_TOOLS) == "git_commit"
+    assert len(model.requests) == 2
+    assert not calls([tool for tool in CHAT_TOOLS if tool["function"]["name"] != "git_commit"])
+    assert "git_commit" not in model.requests[-1].tool_names
 
 
 def test_a_stream_is_routed(model, client):
