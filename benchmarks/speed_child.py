@@ -76,22 +76,21 @@ def made_up_tools(count: int) -> list[tuple[str, str]]:
     """Short tools from the words of our requests, alike at every size of catalog."""
     words = [word for case in requests("dev") for word in re.findall(r"\b[a-z]{3,}\b", case.query)]
     draw = random.Random(0).choices
-    return [
-        ("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=6))) for n in range(count)
-    ]
+    numbers = random.Random(0).sample(range(100_000, 1_000_000), count)  # All equally long.
+    return [("_".join([*draw(words, k=2), str(n)]), " ".join(draw(words, k=6))) for n in numbers]
 
 
 def scale(size: str) -> dict[str, Any]:
     from agent_tool_router import Router
 
     tools, times = made_up_tools(int(size)), []
-    for _ in range(4):
+    for _ in range(1 + 300_000 // len(tools)):  # As long at each size, so as open to noise.
         router, start = None, time.perf_counter()
         router = Router.from_tools(tools)
         router.route(FIRST_QUERY)
         times.append(time.perf_counter() - start)
     assert router is not None
-    results = {"build s": times[0], "cached build s": statistics.median(times[1:])}
+    results = {"build s": times[0], "cached build s": statistics.mean(times[1:])}
     return results | latencies(router.route, queries(300)) | {"peak MB": peak_megabytes()}
 
 

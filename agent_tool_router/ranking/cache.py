@@ -56,10 +56,14 @@ def _look_up(keys: Iterable[bytes]) -> dict[bytes, bytes]:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
             )
-            # In one transaction and in the index's order, each of its pages is read once.
+            # In one transaction, and each in its own order, the index and the rows are read once.
             database.execute("BEGIN")
-            query = "SELECT key, vector FROM vectors WHERE key = ?"
-            return dict(row for key in sorted(keys) for row in database.execute(query, (key,)))
+            database.execute("CREATE TEMP TABLE wanted (key BLOB PRIMARY KEY) WITHOUT ROWID")
+            database.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(sorted(keys)))
+            rows = "SELECT rowid FROM vectors WHERE key IN wanted"
+            return dict(
+                database.execute(f"SELECT key, vector FROM vectors WHERE rowid IN ({rows})")
+            )
     except (OSError, RuntimeError, sqlite3.Error) as error:
         _log.warning("the embedding cache cannot be read, so tools are encoded anew: %s", error)
         return {}

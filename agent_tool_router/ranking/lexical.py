@@ -1,6 +1,7 @@
 """TF-IDF cosines from an inverted index."""
 
 import functools
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -20,12 +21,13 @@ _UNKNOWN_TERM_IDF = 1.5
 
 
 def entries_of(documents: Iterable[Terms], first: int = 0) -> Entries:
-    terms, counts = [np.zeros(0, np.uint32)], [np.zeros(0, np.float32)]
+    terms, counts, sizes = array("I"), array("f"), []
     for document in documents:
-        terms.append(np.fromiter(document, np.uint32, len(document)))
-        counts.append(np.fromiter(document.values(), np.float32, len(document)))
-    numbers = np.arange(first - 1, first - 1 + len(terms), dtype=np.int32)
-    return np.concatenate(terms), numbers.repeat([len(t) for t in terms]), np.concatenate(counts)
+        terms.fromlist(list(document))
+        counts.fromlist(list(document.values()))
+        sizes.append(len(document))
+    numbers = np.arange(first, first + len(sizes), dtype=np.int32)
+    return np.array(terms, np.uint32), numbers.repeat(sizes), np.array(counts, np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ import functools
 import re
 import unicodedata
 import zlib
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -44,10 +43,12 @@ def _stem(word: str) -> int:
     return hashed(re.sub(r"([^\d])\1$", r"\1", _ENDING.sub("", plain)))
 
 
-@functools.lru_cache(1 << 15)
 def _grams(word: str) -> tuple[int, ...]:
-    padded = f" {word} "
-    return tuple(hashed(padded[at : at + _GRAM]) for at in range(len(padded) - _GRAM + 1))
+    padded = f" {word[:_WORD_CHARS]} "
+    return tuple([hashed(padded[at : at + _GRAM]) for at in range(len(padded) - _GRAM + 1)])
+
+
+_cached_grams = functools.lru_cache(1 << 15)(_grams)
 
 
 def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
@@ -64,17 +65,21 @@ def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
 
 def gram_terms(text_words: list[str]) -> Terms:
     """Runs of letters, which match across typos and words run together."""
-    return dict(Counter(gram for word in text_words for gram in _grams(word[:_WORD_CHARS])))
+    terms: Terms = {}
+    for word in text_words:
+        for gram in _grams(word) if word.isdecimal() else _cached_grams(word[:_WORD_CHARS]):
+            terms[gram] = terms.get(gram, 0) + 1
+    return terms
 
 
 def tool_terms(tool: Tool) -> Terms:
     terms = word_terms(words(tool.description))
-    for part, count in (
-        (word_terms(words(tool.bare_name)), _NAME_COUNT),
-        (word_terms(words(tool.server or "")), 1.0),
-        (word_terms(words(parameter_text(tool)), pairs=False), _PARAMETER_COUNT),
+    for text, pairs, count in (
+        (tool.bare_name, True, _NAME_COUNT),
+        (tool.server, True, 1.0),
+        (parameter_text(tool), False, _PARAMETER_COUNT),
     ):
-        for term, occurrences in part.items():
+        for term, occurrences in word_terms(words(text), pairs).items() if text else ():
             terms[term] = terms.get(term, 0) + count * min(occurrences, 2)
     return terms
 
