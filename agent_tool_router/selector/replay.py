@@ -59,9 +59,9 @@ class Replay:
         if at < self._start or offer is None:
             offer = self._kept_before(self._start)
         for number, step in enumerate(self.steps[at + 1 :], at + 1):
-            offer = offer.keeping(self.catalog.places(step.kept))
+            before, offer = offer, offer.keeping(self.catalog.places(step.kept))
             if step.ranked:
-                evidence = self._evidence(step, offer)
+                evidence = self._evidence(number, offer, offer.order != before.order)
                 offer = offer.revised(
                     evidence, self.limits, self.catalog.tokens, number == self._start
                 )
@@ -97,12 +97,14 @@ class Replay:
         ]
         return query, context, self.history[max(step.calls - _HISTORY_CALLS, 0) : step.calls]
 
-    def _evidence(self, step: Step, offer: Offer) -> Evidence:
+    def _evidence(self, number: int, offer: Offer, list_grew: bool) -> Evidence:
+        step, after_calls = self.steps[number], number > 0 and not self.steps[number - 1].new_turn
         # Under a budget, some of the best will not fit.
         room = self.limits.max_tools * (1 if self.limits.token_budget is None else 3)
         places, ranking = self.rank(step, room + len(offer.kept))
         scores = {place: match.score for place, match in zip(places, ranking, strict=True)}
-        return Evidence(scores, ranking.confidence, self.messages[step.messages - 1], step.new_turn)
+        query = self.messages[step.messages - 1]
+        return Evidence(scores, ranking.confidence, query, step.new_turn, after_calls, list_grew)
 
     def _kept_before(self, number: int) -> Offer:
         names = (name for step in self.steps[:number] for name in step.kept)

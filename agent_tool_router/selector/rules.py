@@ -24,6 +24,9 @@ chance that the needed tool is on offer by this much."""
 TURN_FADE, STEP_FADE = 0.3, 0.7
 """The share of its claim to a place that a tool keeps, from one message or step to the next."""
 
+SERVED_FADE = 0.1
+"""In place of `TURN_FADE` if the last request led to calls, and so is seldom still open."""
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:
@@ -55,6 +58,10 @@ class Evidence:
     confidence: float
     query: str
     new_turn: bool
+    after_calls: bool
+    """Whether the step before was a group of calls."""
+    list_grew: bool
+    """Whether a tool that was just called or found has changed the list already."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +86,8 @@ class Offer:
         """The offer for the next step: the same list, unless another is clearly better."""
         kept, foreign = self.kept, is_mostly_non_latin(evidence.query)
         scores = {place: score for place, score in evidence.scores.items() if place not in kept}
-        fade = TURN_FADE if evidence.new_turn else STEP_FADE
+        turn_fade = SERVED_FADE if evidence.after_calls else TURN_FADE
+        fade = turn_fade if evidence.new_turn else STEP_FADE
         # An earlier request may still be open: "book a table", "For how many?", "four".
         claims = dict(scores)
         for place, claim in self.picks.items():
@@ -91,7 +99,8 @@ class Offer:
         picks = [p for rank, p in enumerate(packed) if p in worthy or rank < FEWEST_TOOLS]
 
         gain = sum(scores.get(p, 0) for p in picks) - sum(scores.get(p, 0) for p in self.picks)
-        least = STEP_GAIN if not evidence.new_turn else 0 if foreign else TURN_GAIN
+        free = evidence.list_grew or (foreign and evidence.new_turn)
+        least = 0 if free else TURN_GAIN if evidence.new_turn else STEP_GAIN
         entering = [place for place in picks if place not in self.picks]
         if not entering or (gain < least and not opening):
             return replace(self, picks={place: claims[place] for place in self.picks})

@@ -109,7 +109,7 @@ def test_a_long_conversation_takes_bounded_work_and_survives_a_restart(tools, mo
 
 
 def revised(offer, scores, new_turn=False, confidence=1.0, room=3):
-    evidence = Evidence(scores, confidence, "request", new_turn)
+    evidence = Evidence(scores, confidence, "request", new_turn, after_calls=False, list_grew=False)
     return offer.revised(evidence, Limits(room, None), dict.fromkeys(range(9), 1), not offer.order)
 
 
