@@ -33,7 +33,7 @@ from agents import (
     Tool,
     ToolsToFinalOutputResult,
 )
-from agents.handoffs.history import _extract_nested_history_transcript
+from agents.handoffs import history as handoff_history
 from agents.items import TResponseStreamEvent
 from agents.models.fake_id import normalize_response_id
 from agents.tool_context import ToolContext
@@ -95,8 +95,10 @@ def _plain_choice(choice: Any, tools: list[Tool]) -> Any:
 
 def _unnested(items: list[Any]) -> Iterator[Any]:
     """`nest_handoff_history` writes the conversation into one message of the assistant's."""
+    # The SDK has no public reader. If this one goes, such steps get all tools and others work on.
+    read = getattr(handoff_history, "_extract_nested_history_transcript", lambda _: None)
     for item in items:
-        nested = _extract_nested_history_transcript(item) if hasattr(item, "get") else None
+        nested = read(item) if hasattr(item, "get") else None
         yield from nested or [item]
 
 
