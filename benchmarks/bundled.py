@@ -14,9 +14,7 @@ from benchmarks.classic import Classic
 from benchmarks.record import save_result
 from benchmarks.suites import mcp_test
 from benchmarks.systems import Rankings, by_classic, each, routed, scored
-from training.bundle import CORPORA, bundled_tools, bundled_traces, training_traces
-
-_SEQUENCES = ("tau", "bfcl-multi-turn", "ultratool")
+from training.bundle import CORPORA, SEQUENCES, bundled_tools, bundled_traces, training_traces
 
 
 def with_overall(cases: dict[str, Sequence[Case]], runs: dict[str, dict[str, Rankings]]) -> Any:
@@ -53,7 +51,7 @@ def main() -> None:
     }
 
     steps: dict[str, Sequence[Case]] = {
-        name: [case for case in step_cases(tests[name]) if case.history] for name in _SEQUENCES
+        name: [case for case in step_cases(tests[name]) if case.history] for name in SEQUENCES
     }
     by_step = {
         name: {

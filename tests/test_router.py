@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import dataclasses
 import os
 import pickle
 import random
@@ -41,6 +42,24 @@ def test_bundled_model_finds_the_baggage_tool(bundled):
     top = bundled.route(query, k=3, history=["update_reservation_flights"])
     assert "update_reservation_baggages" in top
     assert Router.from_pretrained("baseline-v1-desc-hybrid").route(query) == bundled.route(query)
+
+
+def test_bundled_model_goes_by_more_than_the_last_call(bundled):
+    def chance_of_brake(*history):
+        ranking = bundled.rank("Please start the engine", 50, [*history, "lockDoors"])
+        return next(match.score for match in ranking if match.name == "pressBrakePedal")
+
+    assert chance_of_brake("fillFuelTank") > 2 * chance_of_brake("pressBrakePedal")
+
+
+@pytest.mark.parametrize("history", [[], ["get_user_details", "git__git_status"]])
+def test_bundled_next_tool_model_is_silent_unless_one_of_its_tools_ran_last(bundled, history):
+    without = Router(dataclasses.replace(bundled._model, next_tool=None))
+    query = "cancel my reservation"
+    assert all(map(bundled.find, history))
+    assert bundled.rank(query, 10, history) == without.rank(query, 10, history)
+    history = [*history, "get_reservation_details"]
+    assert bundled.rank(query, 10, history) != without.rank(query, 10, history)
 
 
 def test_bundled_catalog_is_large_and_holds_names_only(bundled):

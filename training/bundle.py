@@ -1,4 +1,4 @@
-"""The bundled catalog, with centroids and transitions from the training splits."""
+"""The bundled catalog, with what its corpora's training splits teach about its tools."""
 
 import dataclasses
 import functools
@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterable
 from tqdm import tqdm
 
 from agent_tool_router.fitting.fit import fit_counts
+from agent_tool_router.fitting.network import train_next_tool
 from agent_tool_router.ranking.model import Model
+from agent_tool_router.ranking.next_tool import NextTool
+from agent_tool_router.ranking.replay import Replay
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 from training.corpora import bfcl, dialogues, single_turn
@@ -25,6 +28,13 @@ CORPORA: dict[str, tuple[Callable[[], Corpus], ...]] = {
     "ultratool": (single_turn.ultratool,),
     "seal-tools": (single_turn.seal_tools,),
 }
+SEQUENCES = ("tau", "bfcl-multi-turn", "ultratool")
+"""The corpora in which the order of calls means something."""
+
+# A sixth of the term weights that `fit` allows, and as good on dev.
+_NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS = 128, 8000
+# As trained it is too sure, and its second choices fall behind tools of other corpora.
+_NEXT_TOOL_TEMPERATURE = 2
 
 
 @functools.cache
@@ -70,14 +80,34 @@ def training_traces() -> dict[str, list[Trace]]:
     }
 
 
+def continuing_next_tool(model: Model, replay: Replay) -> NextTool:
+    """A request with no history may be for any tool of the catalog, so it is left to the ranker."""
+    later_steps = dataclasses.replace(model, replay=replay.only(replay.called.sizes > 0))
+    with tqdm(desc="Next-tool model") as bar:
+
+        def advance(stage: str, done: int, total: int) -> None:
+            bar.total = total
+            bar.update()
+
+        next_tool = train_next_tool(later_steps, advance, _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS)
+    last_layer = ("tool_weights", "tool_bias", "shared_weights")
+    softened = {name: getattr(next_tool, name) / _NEXT_TOOL_TEMPERATURE for name in last_layer}
+    return dataclasses.replace(next_tool, continues_only=True, **softened)
+
+
 def build_bundle(base: Model) -> Model:
     tools = bundled_tools()
     catalog = base.catalog
     for start in tqdm(range(0, len(tools), 2000), "Catalog"):
         catalog = catalog.edited(tools[start : start + 2000], (), base.encoder)
     model = dataclasses.replace(base, catalog=catalog)
+    replay = None
     for name, traces in tqdm(training_traces().items(), "Centroids and transitions"):
-        model, _ = fit_counts(model, traces, name)
+        model, steps = fit_counts(model, traces, name)
+        if steps and name in SEQUENCES:
+            replay = steps.add_to_replay(replay)
+    assert replay is not None
+    model = dataclasses.replace(model, next_tool=continuing_next_tool(model, replay))
     # The corpora's text stays out: what ships is names and numbers.
     names_only = tuple(Tool(tool.name, server=tool.server) for tool in model.catalog.tools)
     return dataclasses.replace(model, catalog=dataclasses.replace(model.catalog, tools=names_only))

@@ -16,7 +16,6 @@ from agent_tool_router.ranking.replay import Rows
 from agent_tool_router.ranking.terms import locate
 from agent_tool_router.ranking.text import tool_text
 
-_MOST_TERMS = 24_000
 _ANCHORS_PER_TOOL, _LEAST_ANCHOR_SHARE = 1.0, 0.04
 _TERM_DROPOUT = 0.2
 
@@ -36,7 +35,7 @@ class Examples:
     """The logged steps, and anchors: a tool's description as the query, amid some other step's
     context and history. Anchors teach that asking for a tool outweighs any habit."""
 
-    def __init__(self, model: Model, random: np.random.Generator) -> None:
+    def __init__(self, model: Model, most_terms: int, random: np.random.Generator) -> None:
         replay, catalog = model.replay, model.catalog
         assert replay is not None
         self.random, self.scale = random, model.calibration.scale
@@ -51,7 +50,7 @@ class Examples:
             step_vector(message_terms(tool_text(catalog.tools[n]), ()), {}) for n in numbers
         )
         terms, counts = np.unique(replay.terms.keys, return_counts=True)
-        self.terms = np.sort(terms[np.argsort(-counts, kind="stable")[:_MOST_TERMS]])
+        self.terms = np.sort(terms[np.argsort(-counts, kind="stable")[:most_terms]])
         self.step_terms = self._by_term(replay.terms)
         self.facts = self._by_term(replay.terms.where(replay.terms.keys & FACT_BIT > 0))
         self.anchor_terms = self._by_term(Rows.of((v.terms, v.weights) for v in described))

@@ -12,7 +12,6 @@ from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.next_tool import NextTool
 from agent_tool_router.ranking.ranker import softmax
 
-_HIDDEN = 256
 _BATCH = 128
 _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 32, 150, 1800
 _LEARNING_RATE = 4e-3
@@ -40,13 +39,13 @@ class _Adam:
 
 
 class _Network:
-    def __init__(self, examples: Examples, random: np.random.Generator) -> None:
+    def __init__(self, examples: Examples, width: int, random: np.random.Generator) -> None:
         self.random = random
         tools = len(examples.names)
-        self.terms = _Adam(random.normal(0, 0.03, (len(examples.terms), _HIDDEN)), speed=2)
-        self.vectors = _Adam(random.normal(0, 0.3, (examples.width, _HIDDEN)), speed=2)
-        self.hidden_bias = _Adam(np.full(_HIDDEN, 0.1), decay=0)
-        self.tools = _Adam(np.zeros((tools, _HIDDEN)))
+        self.terms = _Adam(random.normal(0, 0.03, (len(examples.terms), width)), speed=2)
+        self.vectors = _Adam(random.normal(0, 0.3, (examples.width, width)), speed=2)
+        self.hidden_bias = _Adam(np.full(width, 0.1), decay=0)
+        self.tools = _Adam(np.zeros((tools, width)))
         self.tool_bias = _Adam(np.zeros(tools))
         self.shared = _Adam(np.array(_SHARED_START), speed=4, decay=0)
 
@@ -71,11 +70,13 @@ class _Network:
         self.terms.step(batch.terms.T @ inner_error, rate, update, batch.term_rows)
 
 
-def train_next_tool(model: Model, progress: Progress) -> NextTool:
+def train_next_tool(
+    model: Model, progress: Progress, width: int = 256, most_terms: int = 24_000
+) -> NextTool:
     """Fit it anew on the model's replay sample."""
     random = np.random.default_rng(0)
-    examples = Examples(model, random)
-    network = _Network(examples, random)
+    examples = Examples(model, most_terms, random)
+    network = _Network(examples, width, random)
     updates = min(max(_EPOCHS * examples.size // _BATCH, _FEWEST_UPDATES), _MOST_UPDATES)
     for update, batch in zip(range(1, updates + 1), examples.batches(_BATCH), strict=False):
         network.learn(batch, _LEARNING_RATE * (1 - (update - 1) / updates), update)

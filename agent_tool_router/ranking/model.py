@@ -69,6 +69,12 @@ class Model:
     def next_tool_link(self) -> Link:
         return Link.of(self.catalog, self.next_tool.names if self.next_tool else ())
 
+    def has_habits_after(self, history: tuple[int, ...]) -> bool:
+        """Whether the next-tool model has something to say after these calls."""
+        if self.next_tool and self.next_tool.continues_only:
+            return bool(history) and bool(self.next_tool_link.rows[history[-1]] >= 0)
+        return bool(len(self.next_tool_link.numbers))
+
     def successors(self, number: int) -> dict[int, float]:
         """How often each tool of the catalog followed this one."""
         numbers = self.catalog.numbers

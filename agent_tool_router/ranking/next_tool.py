@@ -62,6 +62,8 @@ class NextTool:
     """One for each of `SHARED_FEATURES`."""
     steps: float
     """How many logged steps it was fitted on."""
+    continues_only: bool = False
+    """Whether it knows only the steps that follow a call of one of its tools."""
 
     def hidden(self, query: Vectors, context: Vectors | None, step: TermVector) -> Vectors:
         places, found = locate(self.terms, step.terms)

@@ -125,8 +125,8 @@ class Retrieval:
             siblings = (servers == servers[history[-1]]).nonzero()[0]
             self._picks.append(self._best(self.rough[siblings], _PER_SIBLINGS, siblings))
         self.habit_logits: Vectors | None = None
-        link = model.next_tool_link
-        if model.next_tool and len(link.numbers):
+        if model.next_tool and model.has_habits_after(history):
+            link = model.next_tool_link
             names = [model.catalog.tools[number].name for number in history[-_REMEMBERED_CALLS:]]
             step = step_vector(
                 message_terms(self.request.query, self.request.context),

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from agent_tool_router.errors import ModelError
 
 MANIFEST, CARD, LOCK = "router.json", "README.md", ".lock"
-FORMAT, FORMAT_VERSION = "agent-tool-router", 1
+FORMAT, FORMAT_VERSION = "agent-tool-router", 2
 _SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 _STORED = re.compile(
     r"(catalog|learned|ranker|encoder--.+)-[0-9a-f]{12}(\.\w+)?|\.[0-9a-f]{32}\.partial"

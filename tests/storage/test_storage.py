@@ -29,8 +29,18 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
-def test_a_model_of_format_1_gives_the_results_that_it_gave_when_saved(small):
-    for call in json.loads((FORMAT_1 / "results.json").read_bytes()):
+@pytest.mark.parametrize("version", range(1, folders.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_model_of_each_format_gives_the_results_it_gave_when_saved(
+    version, saved_again, tmp_path
+):
+    kept = FORMAT_1.with_name(f"format-{version}")
+    assert json.loads((kept / "model" / folders.MANIFEST).read_bytes())["version"] == version
+    small = Router.from_pretrained(kept / "model")
+    if saved_again:
+        small.save(tmp_path)
+        small = Router.from_pretrained(tmp_path)
+    for call in json.loads((kept / "results.json").read_bytes()):
         ranking = small.rank(**call["arguments"])
         assert [match.name for match in ranking] == call["names"]
         assert [match.score for match in ranking] == pytest.approx(call["scores"], abs=0.01)
@@ -78,7 +88,7 @@ def test_every_file_is_checked(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2.*upgrade"),
+        ({"version": 3}, "format version 3.*upgrade"),
         ({"format": "other"}, "not ours"),
         ({"files": {"encoder/../../x": "0" * 64}}, "not ours"),
     ],
