@@ -151,6 +151,8 @@ def _schema(entry: Any) -> Any:
 
 def _nested_models(entry: Any) -> dict[str, Any]:
     """What the properties of a LangChain tool refer to. It is sent too, and costs tokens."""
+    if "'$ref'" not in repr(entry.args):  # A plain `Tool` defines models that nothing refers to.
+        return {}
     schema = getattr(entry, "tool_call_schema", {})
     if not isinstance(schema, Mapping):
         schema = (getattr(schema, "model_json_schema", None) or schema.schema)()  # Or Pydantic 1.

@@ -44,12 +44,18 @@ def test_bundled_model_finds_the_baggage_tool(bundled):
     assert Router.from_pretrained("baseline-v1-desc-hybrid").route(query) == bundled.route(query)
 
 
+def test_bundled_habits_leave_room_for_a_request_to_call_again(bundled):
+    assert "ls" in bundled.route("list the files in this folder again", 3, ["ls"])
+    query = "now show me the details of my other order"
+    assert bundled.route(query, 1, ["get_order_details"]) == ["get_order_details"]
+
+
 def test_bundled_model_goes_by_more_than_the_last_call(bundled):
     def chance_of_brake(*history):
         ranking = bundled.rank("Please start the engine", 50, [*history, "lockDoors"])
         return next(match.score for match in ranking if match.name == "pressBrakePedal")
 
-    assert chance_of_brake("fillFuelTank") > 2 * chance_of_brake("pressBrakePedal")
+    assert chance_of_brake("fillFuelTank") > 1.5 * chance_of_brake("pressBrakePedal")
 
 
 @pytest.mark.parametrize("history", [[], ["get_user_details", "git__git_status"]])

@@ -2,6 +2,7 @@ import functools
 
 import pytest
 from langchain_core.tools import StructuredTool
+from langchain_core.tools import Tool as PlainTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from mcp import types
 from pydantic import create_model
@@ -63,6 +64,10 @@ def test_a_langchain_tool_costs_the_tokens_of_its_nested_models():
     entry = StructuredTool.from_function(report)
     own, sent = (estimate_tokens(*read_tools([e])) for e in (entry, convert_to_openai_tool(entry)))
     assert sent <= own < 2 * sent
+    assert set(read_tools([PlainTool("echo", str, "Repeat")])[0].parameters) == {
+        "type",
+        "properties",
+    }
 
 
 @pytest.mark.parametrize(

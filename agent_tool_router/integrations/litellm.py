@@ -51,7 +51,7 @@ _CALLS = (
     CallTypes.anthropic_messages,
 )
 _CHAT_FUNCTION = re.compile(
-    r"(\b(schedule_|async_|_)?a?completion(_with_\w+)?|Completions\.create)$"
+    r"(\b(schedule_|async_|_)?a?completion(_with_\w+)?|_fastest_response|Completions\.create)$"
 )
 
 

@@ -4,9 +4,9 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing
+from contextvars import ContextVar
 from typing import Any
 
 from agent_tool_router.arguments import check_list
@@ -14,8 +14,6 @@ from agent_tool_router.conversations import read_conversation
 from agent_tool_router.errors import InputError, TraceError, import_extra
 from agent_tool_router.integrations._server_history import ServerHistory
 from agent_tool_router.selector import SEARCH_TOOL, Selector
-from agent_tool_router.selector.catalog import Memo
-from agent_tool_router.selector.replay import clipped
 from agent_tool_router.selector.search_tool import query_of, search_schema
 from agent_tool_router.selector.selector import selector_or_default
 
@@ -36,7 +34,10 @@ from agents import (
 from agents.handoffs import history as handoff_history
 from agents.items import TResponseStreamEvent
 from agents.models.fake_id import normalize_response_id
+from agents.run_config import CallModelData
 from agents.tool_context import ToolContext
+
+_call_required = ContextVar("call_required", default=False)
 
 
 def route_tools(
@@ -57,7 +58,12 @@ def route_tools(
     for agent in _with_handoffs([agents] if isinstance(agents, Agent) else agents):
         routing.prepare(agent)
     provider = _RoutedProvider(config.model_provider, routing)
-    return dataclasses.replace(config, model=routing.wrap(config.model), model_provider=provider)
+    return dataclasses.replace(
+        config,
+        model=routing.wrap(config.model),
+        model_provider=provider,
+        call_model_input_filter=_NotingRequirement(config),
+    )
 
 
 def _with_handoffs(agents: Iterable[Agent[Any]]) -> Iterator[Agent[Any]]:
@@ -102,18 +108,28 @@ def _unnested(items: list[Any]) -> Iterator[Any]:
         yield from nested or [item]
 
 
-def _search_step(items: list[Any]) -> bytes | None:
-    """A key for the last step, if the model did nothing in it but search."""
+def _only_searched(items: list[Any], tools: list[Tool]) -> bool:
+    """Whether the search is the only one of an agent's tools that the last turn has called."""
     try:
         turns = read_conversation(items).turns
     except TraceError:  # The selector cannot read it either, and says so.
-        return None
-    calls = turns[-1].groups[-1] if turns and turns[-1].groups else []
-    if {call.name for call in calls} != {SEARCH_TOOL.name}:
-        return None
-    # Some servers use the same call ids in every conversation.
-    step = clipped(turns[-1].query), [call.id for call in calls]
-    return hashlib.blake2b(repr(step).encode(), digest_size=16).digest()
+        return False
+    called = {call.name for turn in turns[-1:] for group in turn.groups for call in group}
+    used = [tool for tool in tools if tool.name in called]
+    return bool(used) and all(map(_is_search, used))
+
+
+@dataclasses.dataclass
+class _NotingRequirement:
+    """A `call_model_input_filter`: the one hook that sees the agent, just before its model runs."""
+
+    config: RunConfig
+
+    def __call__(self, call: CallModelData[Any]) -> Any:
+        settings = call.agent.model_settings.resolve(self.config.model_settings)
+        _call_required.set(settings.tool_choice == "required")
+        own_filter = self.config.call_model_input_filter
+        return own_filter(call) if own_filter else call.model_data
 
 
 def _is_search(tool: Tool) -> bool:
@@ -126,8 +142,6 @@ class _Routing:
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
         self.history = ServerHistory()
-        self.choices: Memo[Any] = Memo()
-        """The `tool_choice` under which each recent search was made."""
         self.search = FunctionTool(
             SEARCH_TOOL.name, SEARCH_TOOL.description, search_schema(), self._answer_search
         )
@@ -221,7 +235,7 @@ class _RoutedModel(Model):
         response = await self.wrapped.get_response(
             system_instructions, input, settings, offered, *args, **options
         )
-        self._remember([*items, *response.output], response.response_id, settings, options)
+        self._remember([*items, *response.output], response.response_id, options)
         return response
 
     async def stream_response(
@@ -241,7 +255,7 @@ class _RoutedModel(Model):
             async for event in stream:
                 if event.type == "response.completed":
                     response = event.response
-                    self._remember([*items, *response.output], response.id, settings, options)
+                    self._remember([*items, *response.output], response.id, options)
                 yield event
 
     async def _offer(
@@ -253,21 +267,12 @@ class _RoutedModel(Model):
         if all(tool.name != SEARCH_TOOL.name for tool in tools):
             return items, settings, tools
         # The SDK drops `tool_choice` after any call, but a search is not the required one.
-        dropped = settings.tool_choice is None and any(map(_is_search, tools))
-        if dropped and (step := _search_step(items)):
-            settings = dataclasses.replace(settings, tool_choice=self._routing.choices.get(step))
+        if settings.tool_choice is None and _call_required.get() and _only_searched(items, tools):
+            settings = dataclasses.replace(settings, tool_choice="required")
         selector, choice = self._routing.selector, _plain_choice(settings.tool_choice, tools)
         return items, settings, await selector.aselect(items, tools, choice, key=_routable)
 
-    def _remember(
-        self,
-        items: list[Any],
-        response_id: str | None,
-        settings: ModelSettings,
-        options: dict[str, Any],
-    ) -> None:
-        if step := _search_step(items):
-            self._routing.choices.put(step, settings.tool_choice)
+    def _remember(self, items: list[Any], response_id: str | None, options: dict[str, Any]) -> None:
         # Chat Completions streams all have one made-up id, under which conversations would mix.
         if name := options.get("conversation_id") or normalize_response_id(response_id):
             self._routing.history.remember(name, items)

@@ -27,6 +27,8 @@ _UNFAMILIAR, _FAMILIAR = 0.35, 0.9
 _UNREAD_CHARS, _UNREAD_WEIGHT = 1500, 6.0
 _NEED_SCORE = 0.15
 _HALF_TRUST_STEPS = 20
+# What other agents did next must leave room for what this request asks, such as one more call.
+_MOST_TRUST, _MOST_TRUST_IN_PUBLIC_LOGS = 0.97, 0.5
 _RANKER_EXPONENT = 0.3
 
 
@@ -179,7 +181,8 @@ class Fusion:
             logits += weight * values.get(name, 0)
         chances, total = softmax(logits[covered]), float(scores[covered].sum())
         learned = chances * total if total <= 1 else 1 - (1 - chances) ** total
-        trust = 0.97 * next_tool.steps / (next_tool.steps + _HALF_TRUST_STEPS)
+        most = _MOST_TRUST_IN_PUBLIC_LOGS if next_tool.continues_only else _MOST_TRUST
+        trust = most * next_tool.steps / (next_tool.steps + _HALF_TRUST_STEPS)
         scores = scores.copy()
         scores[covered] += trust * (learned - scores[covered])
         return scores

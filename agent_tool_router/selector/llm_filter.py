@@ -1,6 +1,7 @@
 """The strategy that asks a language model."""
 
 import asyncio
+import contextlib
 import json
 import re
 from collections.abc import Sequence
@@ -28,7 +29,6 @@ _QUERY_CHARS, _MESSAGE_CHARS, _DESCRIPTION_CHARS = 2000, 400, 300
 _MESSAGES, _CALLS = 4, 10
 _THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
 _JSON_LIST = re.compile(r'\[\s*(?:"[^"\n]*"\s*,?\s*)+\]')
-_TOOLS_LIST = re.compile(r'"tools"\s*:\s*(\[[^\[\]]*\])')
 _ITEM_BREAK = re.compile(r"[\n,;]")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
 _QUOTED = re.compile(r"""(`|\*\*|"|')([^`*"'\n]+)\1""")
@@ -96,8 +96,9 @@ def read_names(text: str, tools: Sequence[Tool]) -> list[str]:
 
     text = _THINKING.sub("", text)
     # A reason or a second list beside the answer may name tools that were turned down.
-    if answer := _TOOLS_LIST.findall(text):
-        text = answer[-1]
+    with contextlib.suppress(ValueError, KeyError, RecursionError):
+        answer, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
+        text = json.dumps(answer["tools"], ensure_ascii=False)
     for listed in _JSON_LIST.findall(text):
         if names := list(filter(None, map(known, listed[1:-1].split(",")))):
             return list(dict.fromkeys(names))

@@ -510,6 +510,14 @@ def test_the_wrapper_refuses_litellms_other_functions(name):
             route_tools(other)
 
 
+def test_the_wrapper_takes_a_routers_race_of_models(model, wait):
+    router = litellm.Router([{"model_name": "main", "litellm_params": {"model": MODEL}}])
+    race = route_tools(router.abatch_completion_fastest_response, SELECTOR)
+    model.script(ANSWER)
+    wait(race("main", ASK, tools=CHAT_TOOLS))
+    assert_routed(model.requests[0], "get_weather")
+
+
 def test_the_wrapper_refuses_a_function_that_takes_no_messages():
     with pytest.raises(InputError, match="lacks `model` or `messages`"):
         route_tools(lambda model, input, tools: None)

@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 
 import pytest
 from agents import (
@@ -186,6 +187,27 @@ def test_a_call_stays_required_until_one_is_made_that_is_no_search(model, ran, r
     agent = agent_of(ran, model_settings=ModelSettings(tool_choice="required"))
     runner(agent, auto_previous_response_id=held)
     assert choices(model) == ["required", "required", "required", None, None]
+
+
+def test_a_forced_search_is_forced_once(model, ran):
+    model.script(call(SEARCH, query=COMMIT), ANSWER)
+    run(agent_of(ran, model_settings=ModelSettings(tool_choice=SEARCH)))
+    assert choices(model)[1:] == [None]
+
+
+def test_a_call_that_the_run_requires_stays_required_and_its_own_filter_runs(model, ran):
+    async def own_filter(data):
+        return dataclasses.replace(data.model_data, instructions="Be brief.")
+
+    config = dataclasses.replace(
+        own_client(),
+        model_settings=ModelSettings(tool_choice="required"),
+        call_model_input_filter=own_filter,
+    )
+    model.script(call(SEARCH, query=COMMIT), call("git_commit"), ANSWER)
+    run(agent_of(ran), config=config)
+    assert choices(model) == ["required", "required", None]
+    assert {request.body["instructions"] for request in model.requests} == {"Be brief."}
 
 
 @pytest.mark.parametrize("own", [False, True], ids=["beside-a-search", "namesake"])

@@ -31,6 +31,8 @@ def client(llm_server):
         '```json\n["refund_order",\n "find_order"]\n```',
         '{"why": "not track_parcel", "tools": ["refund_order", "made_up", "find_order"]}',
         '{"rejected": ["track_parcel"], "tools": ["refund_order", "find_order"]}',
+        '{"no": {"tools": ["track_parcel"]}, "tools": ["refund_order", "find_order"]}',
+        '{"tools": ["refund_order", "find_order"]} If none did, it would be {"tools": []}',
         '{"tools": [{"name": "refund_order"}, {"name": "find_order"}]}',
         '{"tools": ["refund_order", "find_order", "trac',
         "- refund_order: unlike track_parcel, it pays back\n- find_order",
