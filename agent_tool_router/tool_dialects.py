@@ -144,14 +144,15 @@ def _field(entry: Any, name: str) -> Any:
 
 def _schema(entry: Any) -> Any:
     # A LangChain tool's `input_schema` is a class; its JSON properties are in `args`.
-    if not isinstance(entry, Mapping) and isinstance(getattr(entry, "args", None), Mapping):
-        return {"type": "object", "properties": entry.args} | _nested_models(entry)
+    properties = None if isinstance(entry, Mapping) else getattr(entry, "args", None)
+    if isinstance(properties, Mapping):
+        return {"type": "object", "properties": properties} | _nested_models(entry, properties)
     return next((found for name in _SCHEMA_FIELDS if (found := _field(entry, name))), {})
 
 
-def _nested_models(entry: Any) -> dict[str, Any]:
+def _nested_models(entry: Any, properties: Mapping[str, Any]) -> dict[str, Any]:
     """What the properties of a LangChain tool refer to. It is sent too, and costs tokens."""
-    if "'$ref'" not in repr(entry.args):  # A plain `Tool` defines models that nothing refers to.
+    if "'$ref'" not in repr(properties):  # A plain `Tool` defines models that nothing refers to.
         return {}
     schema = getattr(entry, "tool_call_schema", {})
     if not isinstance(schema, Mapping):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from tqdm import tqdm
 
+from agent_tool_router.cli.terminal import progress_bars
 from agent_tool_router.fitting.fit import fit_counts
 from agent_tool_router.fitting.network import train_next_tool
 from agent_tool_router.ranking.model import Model
@@ -83,13 +84,8 @@ def training_traces() -> dict[str, list[Trace]]:
 def continuing_next_tool(model: Model, replay: Replay) -> NextTool:
     """A request with no history may be for any tool of the catalog, so it is left to the ranker."""
     later_steps = dataclasses.replace(model, replay=replay.only(replay.called.sizes > 0))
-    with tqdm(desc="Next-tool model") as bar:
-
-        def advance(stage: str, done: int, total: int) -> None:
-            bar.total = total
-            bar.update()
-
-        next_tool = train_next_tool(later_steps, advance, _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS)
+    with progress_bars() as progress:
+        next_tool = train_next_tool(later_steps, progress, _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS)
     last_layer = ("tool_weights", "tool_bias", "shared_weights")
     softened = {name: getattr(next_tool, name) / _NEXT_TOOL_TEMPERATURE for name in last_layer}
     return dataclasses.replace(next_tool, continues_only=True, **softened)

@@ -235,7 +235,7 @@ class _RoutedModel(Model):
         response = await self.wrapped.get_response(
             system_instructions, input, settings, offered, *args, **options
         )
-        self._remember([*items, *response.output], response.response_id, options)
+        self._remember(items, response.output, response.response_id, options)
         return response
 
     async def stream_response(
@@ -254,8 +254,7 @@ class _RoutedModel(Model):
         async with aclosing(stream):
             async for event in stream:
                 if event.type == "response.completed":
-                    response = event.response
-                    self._remember([*items, *response.output], response.id, options)
+                    self._remember(items, event.response.output, event.response.id, options)
                 yield event
 
     async def _offer(
@@ -272,7 +271,9 @@ class _RoutedModel(Model):
         selector, choice = self._routing.selector, _plain_choice(settings.tool_choice, tools)
         return items, settings, await selector.aselect(items, tools, choice, key=_routable)
 
-    def _remember(self, items: list[Any], response_id: str | None, options: dict[str, Any]) -> None:
+    def _remember(
+        self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]
+    ) -> None:
         # Chat Completions streams all have one made-up id, under which conversations would mix.
         if name := options.get("conversation_id") or normalize_response_id(response_id):
-            self._routing.history.remember(name, items)
+            self._routing.history.remember(name, [*items, *output])

@@ -44,7 +44,7 @@ def _stem(word: str) -> int:
 
 
 def _grams(word: str) -> tuple[int, ...]:
-    padded = f" {word[:_WORD_CHARS]} "
+    padded = f" {word} "
     return tuple([hashed(padded[at : at + _GRAM]) for at in range(len(padded) - _GRAM + 1)])
 
 
@@ -67,7 +67,8 @@ def gram_terms(text_words: list[str]) -> Terms:
     """Runs of letters, which match across typos and words run together."""
     terms: Terms = {}
     for word in text_words:
-        for gram in _grams(word) if word.isdecimal() else _cached_grams(word[:_WORD_CHARS]):
+        grams = _grams if word.isdecimal() else _cached_grams  # As in `_stems`.
+        for gram in grams(word[:_WORD_CHARS]):
             terms[gram] = terms.get(gram, 0) + 1
     return terms
 
