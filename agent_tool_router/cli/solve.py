@@ -46,7 +46,10 @@ def solve(
         ),
     ],
     base_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Another server with that provider's API.")
+        str | None,
+        typer.Option(
+            metavar="URL", help="Another server with that provider's API. It gets no key."
+        ),
     ] = None,
     tools: Annotated[
         Path | None,

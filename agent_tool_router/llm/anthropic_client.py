@@ -14,11 +14,12 @@ Block = dict[str, Any]
 
 
 class AnthropicClient(SDKClient):
-    """Takes its key from `ANTHROPIC_API_KEY`. With `base_url`, it needs none."""
+    """Takes its key from `ANTHROPIC_API_KEY`. Another `base_url` gets only an `api_key` given."""
 
     package = "anthropic"
     classes = ("Anthropic", "AsyncAnthropic")
     variable_prefix = "ANTHROPIC"
+    default_url = "https://api.anthropic.com"
 
     def _request(
         self, messages: Messages, tools: list[Tool], schema: Schema | None

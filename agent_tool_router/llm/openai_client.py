@@ -9,11 +9,12 @@ from agent_tool_router.tools import Tool
 
 
 class OpenAIClient(SDKClient):
-    """Takes its key from `OPENAI_API_KEY`. With `base_url`, it needs none."""
+    """Takes its key from `OPENAI_API_KEY`. Another `base_url` gets only an `api_key` given."""
 
     package = "openai"
     classes = ("OpenAI", "AsyncOpenAI")
     variable_prefix = "OPENAI"
+    default_url = "https://api.openai.com/v1"
 
     def _request(
         self, messages: Messages, tools: list[Tool], schema: Schema | None
@@ -49,13 +50,6 @@ class OpenRouterClient(OpenAIClient):
 
     variable_prefix = "OPENROUTER"
     default_url = "https://openrouter.ai/api/v1"
-
-    def _connect(self, kind: str, **settings: Any) -> Any:
-        client = super()._connect(kind, **settings)
-        # The SDK takes these from the environment, where they are meant for OpenAI.
-        client.organization = client.project = client.admin_api_key = None
-        client._custom_headers = {}
-        return client
 
 
 def _definition(tool: Tool) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from agent_tool_router.arguments import check_count, check_text
 from agent_tool_router.errors import InputError, import_extra
@@ -16,7 +18,9 @@ from agent_tool_router.tools import Tool
 
 # The SDKs insist on a key, and local servers take any.
 _NO_KEY = "none"
+_KEY_ADVICE = "No key was sent: pass api_key, or set {0}_API_KEY and this address as {0}_BASE_URL"
 _SECONDS = 5.0
+_FROM_ENVIRONMENT = ("organization", "project", "admin_api_key", "auth_token")
 
 
 class SDKClient(ABC):
@@ -29,7 +33,7 @@ class SDKClient(ABC):
     classes: ClassVar[tuple[str, str]]
     """The names of the SDK's sync and async clients."""
     variable_prefix: ClassVar[str]
-    default_url: ClassVar[str | None] = None
+    default_url: ClassVar[str]
 
     def __init__(
         self,
@@ -45,25 +49,38 @@ class SDKClient(ABC):
             raise InputError("model must name a model")
         self.model, self.options, self.timeout = model, options, _check_timeout(timeout)
         self._sdk = import_extra(self.package, self.package)
-        key_variable = f"{self.variable_prefix}_API_KEY"
-        api_key = api_key or os.environ.get(key_variable)
-        base_url = base_url or os.environ.get(f"{self.variable_prefix}_BASE_URL")
-        if not api_key and not base_url:
+        key_variable, url_variable = (
+            f"{self.variable_prefix}_{n}" for n in ("API_KEY", "BASE_URL")
+        )
+        url = str(base_url or "") or os.environ.get(url_variable) or self.default_url
+        at_provider = _origin(url) == _origin(self.default_url)
+        # What the environment holds is for its provider, or for the address that it sets itself.
+        self._gets_environment = api_key != "" and (
+            at_provider or url.rstrip("/") == os.environ.get(url_variable, "").rstrip("/")
+        )
+        key = api_key or (os.environ.get(key_variable) if self._gets_environment else None)
+        if not key and at_provider:
             raise InputError(
                 f"{type(self).__name__} has no key: set {key_variable}, or pass api_key, "
                 "or base_url for a local server"
             )
         self._settings = {
-            "api_key": api_key or _NO_KEY,
-            "base_url": base_url or self.default_url,
+            "api_key": key or _NO_KEY,
+            "base_url": url,
             "timeout": timeout or _SECONDS,
             "max_retries": check_count(max_retries, "max_retries"),
         }
+        self._given = {"api_key": api_key, "base_url": base_url, "max_retries": max_retries}
         self._client = self._connect(self.classes[0])
         self._of_thread = threading.local()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Made anew from its arguments, so a key from the environment is not in the pickle."""
+        settings = {**self._given, "timeout": self.timeout, **self.options}
+        return functools.partial(type(self), **settings), (self.model,)
 
     def complete(
         self,
@@ -104,7 +121,13 @@ class SDKClient(ABC):
     def _read(self, answer: Any) -> Completion: ...
 
     def _connect(self, kind: str, **settings: Any) -> Any:
-        return getattr(self._sdk, kind)(**self._settings, **settings)
+        client = getattr(self._sdk, kind)(**self._settings, **settings)
+        # OpenRouter's client is on OpenAI's SDK, which reads OpenAI's variables.
+        if not self._gets_environment or self.variable_prefix != self.package.upper():
+            for setting in _FROM_ENVIRONMENT:
+                setattr(client, setting, None)
+            client._custom_headers = {}
+        return client
 
     async def _async_client(self) -> Any:
         """One for each event loop, since a connection dies with the loop that opened it."""
@@ -122,7 +145,17 @@ class SDKClient(ABC):
             yield
         except self._sdk.APIError as error:
             status = getattr(error, "status_code", None)
-            raise LLMError(f"{self!r} failed: {error}", status) from error
+            keyless = status in (401, 403) and self._settings["api_key"] == _NO_KEY
+            advice = f". {_KEY_ADVICE.format(self.variable_prefix)}" if keyless else ""
+            raise LLMError(f"{self!r} failed: {error}{advice}", status) from error
+
+
+def _origin(url: str) -> tuple[str, str]:
+    try:
+        parts = urlsplit(url.lower())
+    except ValueError:
+        raise InputError("base_url is not a well-formed URL") from None
+    return parts.scheme, parts.netloc.removesuffix(":443")
 
 
 def _check_timeout(timeout: float | None) -> float | None:

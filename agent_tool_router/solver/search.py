@@ -16,14 +16,19 @@ Search = Callable[[str], str]
 """Takes a query that the LLM wrote, and returns text for it to read."""
 
 KEY_VARIABLE = "SERPAPI_API_KEY"
+_URL = "https://serpapi.com/search.json"
 _RESULTS, _SECONDS, _MAX_BYTES = 8, 60, 5_000_000
 
 
-def serpapi(api_key: str | None = None, *, url: str = "https://serpapi.com/search.json") -> Search:
+def serpapi(api_key: str | None = None, *, url: str = _URL) -> Search:
     """A search that returns the title, address and snippet of Google's first results."""
-    key = (api_key or os.environ.get(KEY_VARIABLE, "")).strip()
-    if not key:
-        raise InputError(f"a SerpAPI search needs a key: set {KEY_VARIABLE}")
+    # The environment's key is SerpAPI's, and goes to no other address.
+    at_serpapi = url.startswith("https://serpapi.com/")
+    if api_key is None and at_serpapi:
+        api_key = os.environ.get(KEY_VARIABLE)
+    if not (key := (api_key or "").strip()):
+        remedy = f"set {KEY_VARIABLE}" if at_serpapi else "pass api_key for this url"
+        raise InputError(f"a SerpAPI search needs a key: {remedy}")
 
     def search(query: str) -> str:
         try:

@@ -1,7 +1,10 @@
 """The clients, on the providers' SDKs, against a scripted server."""
 
 import asyncio
+import pickle
+import re
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -29,9 +32,12 @@ def server(llm_server, monkeypatch):  # noqa: F811
     return llm_server
 
 
+def url_for(kind, server):
+    return server.anthropic_url if kind is AnthropicClient else server.openai_url
+
+
 def connect(kind, server, **options):
-    url = server.anthropic_url if kind is AnthropicClient else server.openai_url
-    return kind("small", base_url=url, **{"timeout": 60} | options)
+    return kind("small", base_url=url_for(kind, server), **{"timeout": 60} | options)
 
 
 def ask_sync(client, *arguments, **options):
@@ -111,19 +117,61 @@ def test_arguments_that_are_not_json_are_kept_as_written(server):
     assert made == ToolCall(made.id, "get_time", '{"city": ')
 
 
-@every_client
-def test_each_provider_gets_its_own_key_and_no_other(kind, server, monkeypatch):
+@pytest.fixture
+def secrets_sent(server, monkeypatch):
+    """Fills the environment with secrets. Tells whose the last request carried."""
     for provider in ("OPENAI", "OPENROUTER", "ANTHROPIC"):
-        monkeypatch.setenv(f"{provider}_API_KEY", f"secret-of-{provider}.")
-    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
-        monkeypatch.setenv(variable, "secret-of-OPENAI.")
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: secret-of-OPENAI.")
-    server.script("Hi")
-    client = connect(kind, server)
-    client.complete(HELLO)
-    sent = {v.partition("secret-of-")[2] for v in server.requests[0].headers.values()} - {""}
-    assert sent == {f"{kind.variable_prefix}."}
-    assert "secret" not in repr(client)
+        monkeypatch.setenv(f"{provider}_API_KEY", f"secret-of-{provider}")
+        monkeypatch.setenv(f"{provider}_CUSTOM_HEADERS", f"X-Team: secret-of-{provider}")
+    for variable in ("ORG_ID", "PROJECT_ID", "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{variable}", "secret-of-OPENAI")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "secret-of-ANTHROPIC")
+    server.default = "Hi"
+    return lambda: set(re.findall(r"secret-of-(\w+)", str(server.requests[-1].headers)))
+
+
+@every_client
+@pytest.mark.parametrize("ask", [ask_sync, ask_async])
+@pytest.mark.parametrize("api_key", [None, "", "secret-of-caller"])
+def test_an_address_that_is_passed_gets_nothing_from_the_environment(
+    kind, ask, api_key, server, secrets_sent, monkeypatch
+):
+    for elsewhere in ("", f"{url_for(kind, server)}/another-tenant"):
+        monkeypatch.setenv(f"{kind.variable_prefix}_BASE_URL", elsewhere)
+        ask(connect(kind, server, api_key=api_key), HELLO)
+        assert secrets_sent() == ({"caller"} if api_key else set())
+
+
+@every_client
+def test_the_environments_own_address_gets_that_providers_key_and_no_other(
+    kind, server, secrets_sent, monkeypatch
+):
+    monkeypatch.setenv(f"{kind.variable_prefix}_BASE_URL", url_for(kind, server) + "/")
+    for client in (kind("small", timeout=60), connect(kind, server)):
+        client.complete(HELLO)
+        assert secrets_sent() == {kind.variable_prefix}
+        assert "secret" not in repr(client)
+        assert b"secret" not in pickle.dumps(client)
+    connect(kind, server, api_key="").complete(HELLO)
+    assert secrets_sent() == set()
+
+
+@every_client
+def test_only_the_providers_own_host_counts_as_the_provider(kind, secrets_sent):
+    def key_for(url):
+        return kind("small", base_url=url)._client.api_key
+
+    own = urlsplit(kind.default_url).netloc
+    assert key_for(None) == key_for(f"https://{own}/v2/") == f"secret-of-{kind.variable_prefix}"
+    for url in (f"http://{own}", f"https://{own}.test", f"https://{own}@other.test"):
+        assert "secret" not in key_for(url)
+
+
+@every_client
+def test_a_pickled_client_keeps_its_settings(kind, server, secrets_sent):
+    client = connect(kind, server, api_key="secret-of-caller", max_tokens=7)
+    pickle.loads(pickle.dumps(client)).complete(HELLO)
+    assert (secrets_sent(), server.requests[0].body["max_tokens"]) == ({"caller"}, 7)
 
 
 @every_client

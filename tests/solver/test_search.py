@@ -11,11 +11,10 @@ from agent_tool_router.solver.search import serpapi
 KEY = "serp-0123456789"
 
 
-def test_results_become_text(site, monkeypatch):
-    monkeypatch.setenv("SERPAPI_API_KEY", KEY)
+def test_results_become_text(site):
     results = [{"title": "Tides", "link": "docs/v2", "snippet": "GET /v2/tide"}, {"title": "Bare"}]
     site.body = json.dumps({"organic_results": results}).encode()
-    assert serpapi(url=site.url)("tides & q=API") == "Tides\ndocs/v2\nGET /v2/tide\n\nBare"
+    assert serpapi(KEY, url=site.url)("tides & q=API") == "Tides\ndocs/v2\nGET /v2/tide\n\nBare"
     sent = dict(parse_qsl(urlsplit(site.seen[0].path).query))
     assert sent == {"engine": "google", "q": "tides & q=API", "api_key": KEY}
 
@@ -45,3 +44,10 @@ def test_a_key_is_required(monkeypatch):
     monkeypatch.delenv("SERPAPI_API_KEY", raising=False)
     with pytest.raises(InputError, match="SERPAPI_API_KEY"):
         serpapi()
+
+
+def test_the_environments_key_goes_to_no_other_address(site, monkeypatch):
+    monkeypatch.setenv("SERPAPI_API_KEY", KEY)
+    assert callable(serpapi())
+    with pytest.raises(InputError, match="pass api_key for this url"):
+        serpapi(url=site.url)
