@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent_tool_router.solver.asking import TEXT, Asker, ReplyError, list_of, opening, record
+from agent_tool_router.solver.giving_up import MARK
 
 MAX_NEEDS = 8
 _MAX_NEED_CHARS = 1_000
@@ -17,7 +18,9 @@ Plan the user's task. Reply with a JSON object:
 calculation, for data that you lack and for any action. Give each a snake_case "name", and a \
 "description" of one sentence that says what it does in general, without this task's values. "api" \
 names the outside web API that such a tool would call, or is "".
-- "answer": "" if a tool is needed. If none is, leave "needs" empty and answer the task here."""
+- "answer": "" if a tool is needed. If none is, leave "needs" empty and answer the task here. \
+If you cannot or will not do the task, leave "needs" empty, begin "answer" with "{MARK}" \
+and say why."""
 
 
 @dataclass(frozen=True, slots=True)

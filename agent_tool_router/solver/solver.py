@@ -14,6 +14,7 @@ from agent_tool_router.router import Router
 from agent_tool_router.solver.asking import Asker
 from agent_tool_router.solver.errors import SandboxError, SolverError, StoreError
 from agent_tool_router.solver.execution import Approve, Executor, GetKey
+from agent_tool_router.solver.giving_up import checked_answer
 from agent_tool_router.solver.loop import run_loop
 from agent_tool_router.solver.own_tools import CallTool, OwnTools
 from agent_tool_router.solver.planning import make_plan
@@ -74,7 +75,7 @@ class Solver:
         self._known: tuple[dict[str, WrittenTool], Router] = {}, own
 
     def solve(self, task: str) -> Solution:
-        """Raises `UnsolvedError` if a limit is reached, or a tool cannot be had."""
+        """Raises `UnsolvedError` if the LLM gives up, a limit is reached, or a tool is lacking."""
         return self._solve(task, threading.Event(), None)
 
     async def asolve(self, task: str) -> Solution:
@@ -97,7 +98,7 @@ class Solver:
         written: dict[str, WrittenTool] = {}
 
         def solution(answer: str) -> Solution:
-            return Solution(answer, steps, reused, tuple(written), asker.usage)
+            return Solution(checked_answer(answer), steps, reused, tuple(written), asker.usage)
 
         def call(name: str, arguments: Mapping[str, Any]) -> str:
             asker.check_may_go_on()

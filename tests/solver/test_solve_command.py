@@ -74,6 +74,40 @@ def test_an_unsolved_task_fails_and_says_what_was_spent(server, solve):
     assert err.startswith("error: no usable plan after 2 tries")
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "UNSOLVED: the file is missing",
+        "I tried twice.\n**Unsolved:** the file is missing",
+        "Sorry, I couldn\u2019t do it: the file is missing",
+        "The task cannot be completed, as the file is missing",
+    ],
+)
+@pytest.mark.parametrize("with_tools", [False, True])
+def test_a_model_that_gives_up_fails_the_command(server, solve, reply, with_tools):
+    if with_tools:
+        script_primes(server, solve=[call("count_primes", limit=100), reply])
+    else:
+        script(server, understand=[plan(answer=reply)])
+    status, out, err = solve()
+    assert (status, out) == (1, "")
+    assert "could not do the task" in err
+    assert "the file is missing" in err
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I could not find any primes below 2.",
+        "I can't draw it, but the count is 25.",
+        "Unsolved problems in this field number 25.",
+    ],
+)
+def test_an_answer_that_sounds_like_giving_up_is_an_answer(server, solve, reply):
+    script(server, understand=[plan(answer=reply)])
+    assert solve()[:2] == (0, reply + "\n")
+
+
 def test_an_answer_cannot_drive_the_terminal(server, solve):
     script(server, understand=[plan(answer="one\n\x1b[2Jtwo")])
     assert solve()[1] == "one\n\\x1b[2Jtwo\n"
