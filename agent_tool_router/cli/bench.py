@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from agent_tool_router.atomic import write_atomically
 from agent_tool_router.cli.bad_rows import BadRows
 from agent_tool_router.cli.gates import DEFAULT_METRIC, read_gate
 from agent_tool_router.cli.options import (
@@ -98,7 +99,7 @@ def bench(
         note("warning", warning)
     if report is not None:
         report.parent.mkdir(parents=True, exist_ok=True)
-        report.write_text(render_report(evaluation), "utf-8", errors="replace")
+        write_atomically(report.resolve(), render_report(evaluation).encode(errors="replace"))
 
     result = evaluation.results[evaluation.subject]
     if as_json:

@@ -1,5 +1,8 @@
 """The `train` command."""
 
+import contextlib
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,7 +20,7 @@ from agent_tool_router.cli.outputs import check_can_write
 from agent_tool_router.cli.terminal import print_json, printable, progress_bars
 from agent_tool_router.errors import TraceError
 from agent_tool_router.hub import as_path
-from agent_tool_router.storage.folder import check_writable
+from agent_tool_router.storage.folder import check_writable, locked
 
 
 def train(
@@ -39,6 +42,7 @@ def train(
 
     With --model, it adds to what that router knows. With neither --tools nor --model, the tools
     are those that the logs declare or call. A router in --out is replaced only at the very end.
+    Runs that add to the same folder take turns.
 
     \b
     Example:
@@ -51,16 +55,20 @@ def train(
     check_writable(folder)
     check_can_write(folder, "--out", folder=True)
     bad_rows = BadRows(skip_bad_rows)
-    router = load_router(model, tools, encoder, bundled=False)
-    with progress_bars() as progress:
-        # `fit` counts traces, and those of conversations come only after the last row.
-        progress("Reading", 0, 0)
-        log = Log(traces, on_error=bad_rows, on_progress=lambda rows: progress("Reading", rows, 0))
-        fitted = router.fit(log, progress=progress)
-    learned = sum(source["count"] for source in fitted.sources[len(router.sources) :])
-    if not learned:
-        raise TraceError(f"{', '.join(traces)}: no tool call to learn from, so nothing was saved")
-    fitted.save(folder)
+    # From loading to saving, or a second run would not start from what the first has learned.
+    with locked(folder) if _is_folder(model, folder) else contextlib.nullcontext():
+        router = load_router(model, tools, encoder, bundled=False)
+        with progress_bars() as progress:
+            # `fit` counts traces, and those of conversations come only after the last row.
+            progress("Reading", 0, 0)
+            log = Log(traces, on_error=bad_rows, on_progress=lambda n: progress("Reading", n, 0))
+            fitted = router.fit(log, progress=progress)
+        learned = sum(source["count"] for source in fitted.sources[len(router.sources) :])
+        if not learned:
+            raise TraceError(
+                f"{', '.join(traces)}: no tool call to learn from, so nothing was saved"
+            )
+        fitted.save(folder)
     if as_json:
         counts = {"tools": len(fitted.tools), "traces": learned, "skipped_rows": bad_rows.count}
         print_json({"out": str(folder), **counts})
@@ -70,3 +78,8 @@ def train(
         f"Saved a router of {counted(len(fitted.tools), 'tool')}, fitted on "
         f"{counted(learned, 'trace')}, to {printable(str(folder))}.{skipped}"
     )
+
+
+def _is_folder(model: str | None, folder: Path) -> bool:
+    path = os.path.expanduser(model or "")
+    return os.path.isdir(path) and folder.is_dir() and folder.samefile(path)

@@ -1,7 +1,9 @@
 """All that a router knows."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,8 @@ class Model:
     replay: Replay | None = None
     sources: tuple[dict[str, Any], ...] = ()
     """What it was trained on: each has a `name`, the `part` that it trained and a `count`."""
+    loaded_from: dict[Path, Mapping[str, str]] = field(default_factory=dict)
+    """Its folder, with the checksums last read or saved there. Models made from it share this."""
 
     @classmethod
     def without_tools(

@@ -20,13 +20,14 @@ import filelock
 
 from agent_tool_router import hub
 from agent_tool_router.arguments import check_list
+from agent_tool_router.atomic import write_atomically
 from agent_tool_router.solver.errors import CodeError, StoreError
 from agent_tool_router.solver.written import NAME, WrittenTool
 
 FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_STORE"
 INDEX, FORMAT, FORMAT_VERSION = "index.json", "agent-tool-router-store", 1
 SUFFIX = ".tool.py"
-_LOCK, _PARTIAL = ".index.lock", ".index.partial"
+_LOCK = ".index.lock"
 _LOCK_SECONDS = 60
 _log = logging.getLogger(__name__)
 
@@ -124,7 +125,7 @@ class ToolStore:
                 with contextlib.suppress(KeyError, StoreError):
                     if self.load(entries[name]) == named:
                         return named
-            self._write(self.path(name), tool.code)
+            write_atomically(self.path(name), tool.code.encode())
             wants = tool.network, list(tool.packages), list(tool.keys)
             entries[name] = Entry(name, tool.description, tool.function, *wants, _now())
         return named
@@ -168,19 +169,12 @@ class ToolStore:
                 yield entries
                 rows = [dataclasses.asdict(entries[name]) for name in sorted(entries)]
                 content: dict[str, Any] = {"format": FORMAT, "version": FORMAT_VERSION}
-                self._write(self.folder / INDEX, json.dumps(content | {"tools": rows}, indent=2))
+                index = json.dumps(content | {"tools": rows}, indent=2)
+                write_atomically(self.folder / INDEX, index.encode())
                 for name in before - entries.keys():
                     self.path(name).unlink(missing_ok=True)
         except OSError as error:
             raise StoreError(f"cannot write to the tool store {self.folder}: {error}") from error
-
-    def _write(self, path: Path, text: str) -> None:
-        partial = self.folder / _PARTIAL  # One name will do: the lock is held.
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
 
 
 def _names_like(name: str) -> Iterator[str]:

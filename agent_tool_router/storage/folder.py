@@ -9,11 +9,11 @@ import hashlib
 import json
 import os
 import re
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from agent_tool_router.atomic import write_atomically
 from agent_tool_router.errors import ModelError
 
 MANIFEST, CARD, LOCK = "router.json", "README.md", ".lock"
@@ -91,10 +91,32 @@ def check_writable(folder: Path) -> Manifest | None:
     return None
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], card: bytes) -> None:
-    """Files that the user put in a model's folder stay, and so does a card that they edited."""
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other threads and processes from saving there. The holder itself can."""
     from filelock import FileLock
 
+    try:
+        lock = FileLock(folder.resolve() / LOCK, is_singleton=True)
+        lock.acquire()
+    except OSError as error:
+        raise ModelError(f"cannot save to {folder}: {error}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_folder(
+    folder: Path,
+    files: Mapping[str, bytes],
+    card: bytes,
+    loaded_from: MutableMapping[Path, Mapping[str, str]],
+) -> None:
+    """Files that the user put in a model's folder stay, and so does a card that they edited.
+
+    If the folder is in `loaded_from`, it must still hold the model of those checksums.
+    """
     new = Manifest(folder, {name: _checksum(data) for name, data in files.items()}, _checksum(card))
     content = {
         "format": FORMAT,
@@ -105,17 +127,24 @@ def write_folder(folder: Path, files: Mapping[str, bytes], card: bytes) -> None:
     try:
         check_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / LOCK):
-            old = check_writable(folder)
+        with locked(folder):
+            old, expected = check_writable(folder), loaded_from.get(folder.resolve())
+            if old and expected and old.checksums not in (expected, new.checksums):
+                raise ModelError(
+                    f"cannot save to {folder}: another router was saved there since this one was "
+                    "loaded from it, and would be lost; load it again, or save to another folder"
+                )
             try:
                 for name, data in files.items():
-                    _write(folder / new.stored_name(name), data)
-                _write(folder / MANIFEST, json.dumps(content, indent=1).encode())
+                    write_atomically(folder / new.stored_name(name), data)
+                write_atomically(folder / MANIFEST, json.dumps(content, indent=1).encode())
             finally:
                 _sweep(folder)
+            if expected:
+                loaded_from[folder.resolve()] = new.checksums
             path = folder / CARD
             if not path.exists() or (old and _checksum(_read(path)) == old.card):
-                _write(path, card)
+                write_atomically(path, card)
     except OSError as error:
         raise ModelError(f"cannot save to {folder}: {error}") from error
 
@@ -137,15 +166,3 @@ def _read(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _write(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -47,7 +47,7 @@ def save_model(model: Model, folder: Path) -> None:
     learned = {n: getattr(model, n) for n in ("usage", "transitions", "next_tool", "replay")}
     logs = [source for source in model.sources if source["part"] not in _BASE_PARTS]
     files |= pack("learned", {**learned, "sources": logs})
-    write_folder(folder, files, model_card(model).encode(errors="replace"))
+    write_folder(folder, files, model_card(model).encode(errors="replace"), model.loaded_from)
 
 
 def load_base(folder: Path, local_files_only: bool = False) -> Model:
@@ -91,6 +91,7 @@ def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
         next_tool=next_tool and _build(NextTool, next_tool),
         replay=replay and _build(Replay, replay, terms=Rows, called=Rows, targets=Rows),
         sources=(*base.sources, *learned["sources"]),
+        loaded_from={manifest.folder.resolve(): manifest.checksums},
     )
 
 

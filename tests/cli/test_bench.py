@@ -1,11 +1,12 @@
 import json
+import resource
 
 import pytest
 
 from agent_tool_router import Router
 from agent_tool_router.cli.gates import Gate, read_gate
 from agent_tool_router.evaluation.metrics import METRICS
-from tests.support.command_line import LABELLED, TOOLS, run, write_rows
+from tests.support.command_line import LABELLED, TOOLS, run, start, write_rows
 
 BASELINES = ["BM25", "TF-IDF alone", "encoder alone"]
 TRACES = [
@@ -123,3 +124,16 @@ def test_bad_input_names_its_cause(tmp_path):
         (["--traces", log, "--report", log / "report.html"], "is not a folder"),
     ]:
         assert cause in run("bench", "--tools", TOOLS, *options).error()
+
+
+def test_a_report_that_cannot_be_written_leaves_the_old_one(three_of_four, tmp_path):
+    def as_if_the_disk_were_full():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    report = tmp_path / "reports" / "report.html"
+    assert run(*three_of_four, "--report", report).status == 0
+    before = report.read_bytes()
+    process = start(*three_of_four, "--report", report, preexec_fn=as_if_the_disk_were_full)
+    assert b"File too large" in process.communicate()[1]
+    assert process.returncode == 1
+    assert [path.read_bytes() for path in report.parent.iterdir()] == [before]

@@ -119,3 +119,13 @@ def test_an_interrupted_run_leaves_the_old_model_whole(old, tmp_path, sent, stat
     assert (process.communicate(), process.returncode) == ((b"", b""), status)
     assert contents(old) == before
     assert len(Router.from_pretrained(old).tools) == 30
+
+
+def test_two_runs_that_add_to_one_folder_both_count(old, tmp_path):
+    logs = [write_rows(tmp_path / f"{count}.jsonl", ROWS * count) for count in (2, 3)]
+    runs = [start("train", "--model", old, "--traces", log, "--out", old) for log in logs]
+    for process in runs:
+        out, err = process.communicate()
+        assert out.startswith(b"Saved"), err
+    counts = [s["count"] for s in Router.from_pretrained(old).sources if s["part"] == "usage"]
+    assert sum(counts) == 148 + 4 + 6

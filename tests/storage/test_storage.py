@@ -125,7 +125,8 @@ def test_saving_again_replaces_the_model_and_keeps_the_users_files(small, saved)
 
 
 def test_a_save_cut_off_at_any_file_leaves_the_old_model(small, saved, tmp_path, monkeypatch):
-    before, write, edited = contents(saved), folders._write, small.with_tools(remove=["run_sql"])
+    before, edited = contents(saved), small.with_tools(remove=["run_sql"])
+    write = folders.write_atomically
     for stop in range(len(before) - 1):
         written = []
 
@@ -136,7 +137,7 @@ def test_a_save_cut_off_at_any_file_leaves_the_old_model(small, saved, tmp_path,
                 raise KeyboardInterrupt
             written.append(write(path, data))
 
-        monkeypatch.setattr(folders, "_write", failing)
+        monkeypatch.setattr(folders, "write_atomically", failing)
         with pytest.raises(KeyboardInterrupt):
             edited.save(saved)
         assert contents(saved) == before
@@ -173,3 +174,15 @@ def test_missing_folders(tmp_path, monkeypatch):
     for name in (7, "a\0b"):
         with pytest.raises(InputError, match="name_or_path must name a folder"):
             Router.from_pretrained(name)
+
+
+def test_a_save_does_not_undo_one_made_since_the_load(saved, tmp_path):
+    first, second = (Router.from_pretrained(saved) for _ in range(2))
+    first.fit(TRACES).save(saved)
+    before, late = contents(saved), second.fit(TRACES[:1])
+    with pytest.raises(ModelError, match="another router was saved there since"):
+        late.save(saved)
+    assert contents(saved) == before
+    late.save(tmp_path / "elsewhere")
+    first.fit(TRACES[:2]).save(saved)  # Over its own save.
+    assert Router.from_pretrained(saved).sources[-1]["count"] == 2
