@@ -64,10 +64,9 @@ class OutcomeRecord:
         self._half_life, self._clock = check_seconds(half_life, "half_life"), clock
         self._lock = threading.Lock()
         try:
-            self._database = _open(self.path)
+            self._connect()
         except (OSError, ValueError, sqlite3.Error) as error:
             raise InputError(f"{self.path} cannot be used as an outcome record: {error}") from error
-        self._close = weakref.finalize(self, self._database.close)
 
     @classmethod
     def shared(cls) -> "OutcomeRecord":
@@ -91,7 +90,7 @@ class OutcomeRecord:
                     "INSERT OR REPLACE INTO providers VALUES (?, ?, ?, ?, ?, ?, ?)",
                     (provider, *dataclasses.astuple(standing)),
                 )
-        except (sqlite3.Error, UnicodeError) as error:
+        except (OSError, ValueError, sqlite3.Error) as error:
             _log.warning("an outcome cannot be written to %s: %s", self.path, error)
 
     def health(self, provider: str) -> float:
@@ -107,13 +106,25 @@ class OutcomeRecord:
         try:
             with self._lock:
                 return self._read()
-        except sqlite3.Error as error:
+        except (OSError, ValueError, sqlite3.Error) as error:
             _log.warning("outcomes cannot be read from %s: %s", self.path, error)
             return {}
 
     def close(self) -> None:
         with self._lock:
             self._close()
+
+    def _connect(self) -> None:
+        self._connection, self._process = _open(self.path), os.getpid()
+        self._close = weakref.finalize(self, self._connection.close)
+
+    @property
+    def _database(self) -> sqlite3.Connection:
+        # SQLite's locks are not inherited, so a forked child would write without them.
+        if self.path and self._process != os.getpid() and self._close.alive:
+            self._close()
+            self._connect()
+        return self._connection
 
     def _read(self) -> dict[str, Standing]:
         rows = self._database.execute("SELECT * FROM providers")

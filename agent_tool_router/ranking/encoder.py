@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
@@ -13,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from agent_tool_router.ranking.cache import Vectors, cached_embeddings
+from agent_tool_router.ranking.cores import cores
 from agent_tool_router.ranking.probes import PROBES
-from agent_tool_router.ranking.runtime import cores, open_session
+from agent_tool_router.ranking.runtime import abandon_inherited_sessions, open_session
 from agent_tool_router.ranking.text import NO_TOOL_TEXT
 
 _REMEMBERED_MESSAGES = 4096
@@ -42,6 +44,11 @@ class Encoder(ABC):
         self._loading = threading.Lock()
         # Each message of a conversation comes back as context, and each query at the next step.
         self.embed_message = functools.lru_cache(_REMEMBERED_MESSAGES)(self._embed_one)
+        _encoders.add(self)
+
+    def after_fork(self) -> None:
+        """Called in the child, where no thread is left to release a lock or to do work."""
+        self._loading = threading.Lock()
 
     @abstractmethod
     def _load(self) -> Any: ...
@@ -91,6 +98,10 @@ class OnnxEncoder(Encoder):
     def __reduce__(self) -> tuple[Any, ...]:
         return onnx_encoder, (self.files,)
 
+    def after_fork(self) -> None:
+        super().after_fork()
+        self._model = None
+
     def _load(self) -> Any:
         from tokenizers import Tokenizer
 
@@ -109,6 +120,7 @@ class OnnxEncoder(Encoder):
             return np.concatenate(list(pool.map(embed, texts)))
 
 
+_encoders: weakref.WeakSet[Encoder] = weakref.WeakSet()
 _open_encoders: weakref.WeakValueDictionary[str, OnnxEncoder] = weakref.WeakValueDictionary()
 
 
@@ -120,3 +132,13 @@ def onnx_encoder(files: Mapping[str, bytes]) -> OnnxEncoder:
 
 def identity_of(checksums: Mapping[str, str]) -> str:
     return "sha256:" + hashlib.sha256(repr(sorted(checksums.items())).encode()).hexdigest()
+
+
+def _after_fork() -> None:
+    abandon_inherited_sessions()
+    for encoder in _encoders:
+        encoder.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

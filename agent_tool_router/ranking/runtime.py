@@ -1,12 +1,13 @@
 """Open onnxruntime sessions."""
 
+import ctypes
 import os
+import weakref
 from typing import Any
 
+from agent_tool_router.ranking.cores import cores
 
-def cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1
+_threaded: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def open_session(graph: bytes, threads: int) -> Any:
@@ -22,4 +23,15 @@ def open_session(graph: bytes, threads: int) -> Any:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Threads spin within a call, but must leave the core to the caller after it.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    if options.intra_op_num_threads > 1:
+        _threaded.add(session)
+    return session
+
+
+def abandon_inherited_sessions() -> None:
+    """For a forked child. To free a session waits for its threads, which the child lacks."""
+    for session in _threaded:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session._sess))
+    _threaded.clear()

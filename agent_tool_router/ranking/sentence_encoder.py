@@ -20,6 +20,13 @@ class _SentenceEncoder(Encoder):
         # Its tokenizer is set up anew for each call, which two threads cannot do at once.
         self._encoding = threading.Lock()
 
+    def after_fork(self) -> None:
+        super().after_fork()
+        self._encoding = threading.Lock()
+        if self._model is not None:
+            # With more, torch would wait for the parent's pool of threads.
+            import_extra("torch", "encoder").set_num_threads(1)
+
     def _encode(self, texts: Sequence[str]) -> Vectors:
         with self._encoding:
             vectors = self.model.encode(texts, normalize_embeddings=True, show_progress_bar=False)

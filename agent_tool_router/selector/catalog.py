@@ -135,6 +135,10 @@ class Catalogs:
         self._recent: tuple[tuple[list[Any], Catalog], ...] = ()
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What is remembered only saves time, and holds the caller's own tools."""
+        return Catalogs, (self._always, self._base)
+
     def of(self, entries: Sequence[Any]) -> Catalog:
         for remembered, catalog in self._recent[:1]:
             if remembered == entries:  # Dicts are their own state, and most often the same again.

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import os
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
@@ -25,6 +26,7 @@ class OwnTools:
         tools = list(tools) if isinstance(tools, Iterator) else tools
         definitions = read_tools(tools)
         self._call_tool = call_tool
+        self._loops: dict[int, asyncio.AbstractEventLoop] = {}
         groups = tools.items() if isinstance(tools, Mapping) else [(None, tools)]
         self._functions = {
             read_tool(entry, server).name: entry
@@ -51,7 +53,7 @@ class OwnTools:
             else:
                 result = self._call_tool(name, dict(arguments))
             if inspect.isawaitable(result):
-                waiting = asyncio.run_coroutine_threadsafe(_wait(result), loop or self._loop)
+                waiting = asyncio.run_coroutine_threadsafe(_wait(result), loop or self._loop())
                 result = waiting.result()
             return as_text(result)
         except Exception as error:
@@ -62,13 +64,14 @@ class OwnTools:
         function = self._functions.get(name)
         return function.keywords if isinstance(function, functools.partial) else ()
 
-    @functools.cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
         """Kept, so that connections outlast a call. In a thread, since a notebook's is busy."""
-        loop = asyncio.new_event_loop()
-        threading.Thread(target=_run, args=[loop], daemon=True).start()
-        weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
-        return loop
+        process = os.getpid()  # The thread does not survive a fork.
+        if process not in self._loops:
+            loop = self._loops[process] = asyncio.new_event_loop()
+            threading.Thread(target=_run, args=[loop], daemon=True).start()
+            weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
+        return self._loops[process]
 
 
 def _without(tool: Tool, names: Collection[str]) -> Tool:
