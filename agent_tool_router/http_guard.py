@@ -1,5 +1,6 @@
 """Where `serve` and the gateway may listen, and what a request must pass before they see it."""
 
+import asyncio
 import hmac
 import ipaddress
 import json
@@ -21,6 +22,13 @@ MAX_BODY_BYTES = 4 * 2**20
 MAX_REQUEST_TOOLS = 1_000
 KEEP_ALIVE_SECONDS = 120
 """Longer than clients keep an idle connection, or one would be closed just as it is reused."""
+STALL_SECONDS = 10.0
+"""The longest that a client may take over its headers, or fall behind with its body."""
+
+_SLOWEST_BYTES_A_SECOND = 20_000
+# Unfinished uploads hold this many bodies of the largest size, at most. Small ones always pass.
+_LARGEST_UPLOADS, _SMALL_BODY_BYTES = 16, 2**16
+_UNREAD_ANSWER_MILLISECONDS = 60_000
 
 _AUTHORITY = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 
@@ -55,6 +63,10 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host} port {port}: {cause}") from None
     # asyncio sets this only on sockets of its own making. Without it, an answer can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # Drops a client that does not read its answer.
+        listener.setsockopt(
+            socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_ANSWER_MILLISECONDS
+        )
     return listener
 
 
@@ -64,7 +76,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 class HttpGuard:
-    """ASGI middleware that checks Host, Origin, the bearer token and the size of the body.
+    """ASGI middleware that checks Host, Origin, the bearer token, and the body's size and pace.
 
     Host must be loopback or one of `allowed_hosts`, which stops a web page from reaching the
     server under the page's own DNS name. Such a page has no token, so a server that has one and
@@ -85,6 +97,7 @@ class HttpGuard:
         self._allowed_hosts = frozenset(map(_allowed_host, allowed_hosts))
         self._open_paths = frozenset(open_paths)
         self._max_body_bytes = max_body_bytes
+        self._uploaded_bytes = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -135,13 +148,32 @@ class HttpGuard:
 
     async def _read_body(self, receive: Receive) -> Message:
         """The whole body as one message, or the disconnect if the client left before its end."""
-        body = bytearray()
-        while (message := await receive())["type"] == "http.request":
-            body += message.get("body", b"")
-            self._check_size(len(body))
-            if not message.get("more_body"):
-                return {"type": "http.request", "body": bytes(body), "more_body": False}
-        return message
+        body, now = bytearray(), asyncio.get_running_loop().time
+        deadline = now() + STALL_SECONDS
+        try:
+            while True:
+                async with asyncio.timeout_at(deadline):
+                    message = await receive()
+                if message["type"] != "http.request":
+                    return message
+                body += (part := message.get("body", b""))
+                self._uploaded_bytes += len(part)
+                self._check_size(len(body))
+                if not message.get("more_body"):
+                    return {"type": "http.request", "body": bytes(body), "more_body": False}
+                self._check_room(len(body))
+                earned = len(part) / _SLOWEST_BYTES_A_SECOND
+                deadline = min(deadline + earned, now() + STALL_SECONDS)
+        except TimeoutError:
+            raise _Refusal(408, "the body stopped arriving, or came too slowly") from None
+        finally:
+            self._uploaded_bytes -= len(body)
+            body.clear()  # A refusal's traceback would keep it.
+
+    def _check_room(self, size: int) -> None:
+        full = self._uploaded_bytes > _LARGEST_UPLOADS * self._max_body_bytes
+        if full and size > _SMALL_BODY_BYTES:
+            raise _Refusal(503, "too many large requests are being sent")
 
 
 class _Refusal(Exception):
@@ -151,6 +183,10 @@ class _Refusal(Exception):
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         if status == 401:
             headers.append((b"www-authenticate", b"Bearer"))
+        elif status == 408:
+            headers.append((b"connection", b"close"))
+        elif status == 503:
+            headers.append((b"retry-after", b"1"))
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 

@@ -12,6 +12,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from agent_tool_router.gateway.gateway import Gateway
 from agent_tool_router.gateway.server import SESSION_HEADER, GatewayServer
+from agent_tool_router.http_connections import ImpatientProtocol
 from agent_tool_router.http_guard import (
     KEEP_ALIVE_SECONDS,
     MAX_BODY_BYTES,
@@ -67,6 +68,7 @@ def serve_http(
     app = http_app(gateway, token=token_for(host), allowed_hosts=allowed_hosts)
     config = uvicorn.Config(
         app,
+        http=ImpatientProtocol,
         log_config=None,
         access_log=False,
         ws="none",

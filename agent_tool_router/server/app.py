@@ -5,7 +5,7 @@ from importlib import resources
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Response
+from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
@@ -86,7 +86,7 @@ def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
     served_lane, own_lane = Lane(threads=2, places=512), Lane(threads=4, places=128)
 
     @api.post("/route", response_model=bodies.RouteResponse, responses=_REFUSALS)
-    async def route(request: bodies.RouteRequest) -> Response:
+    async def route(request: bodies.RouteRequest, client: Request) -> Response:
         """Rank the catalog, or the request's own tools, for a query."""
 
         def work() -> Response:
@@ -95,10 +95,11 @@ def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
             metrics.tokens_saved.labels("/route").inc(answer.savings.tokens_saved)
             return AsciiJson(answer)
 
-        return await (served_lane if request.tools is None else own_lane).run(work)
+        lane = served_lane if request.tools is None else own_lane
+        return await lane.run_for(client.receive, work)
 
     @api.post("/select", response_model=bodies.SelectResponse, responses=_REFUSALS)
-    async def select(request: bodies.SelectRequest) -> Response:
+    async def select(request: bodies.SelectRequest, client: Request) -> Response:
         """Choose which of an agent's tools to send to its model at this step."""
 
         def work() -> Response:
@@ -106,7 +107,7 @@ def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
             metrics.tokens_saved.labels("/select").inc(answer.savings.tokens_saved)
             return AsciiJson(answer)
 
-        return await own_lane.run(work)
+        return await own_lane.run_for(client.receive, work)
 
 
 def _add_status(api: FastAPI, router: Router, metrics: Metrics) -> None:

@@ -1,6 +1,9 @@
 """Run ranking off the event loop, and turn its failures into answers."""
 
+import asyncio
+import contextlib
 import logging
+import threading
 import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -10,11 +13,24 @@ import anyio
 from fastapi import HTTPException
 
 from agent_tool_router.errors import InputError
+from agent_tool_router.http_guard import Receive
 from agent_tool_router.selector import Selector
+from agent_tool_router.server.metrics import CLIENT_LEFT
 
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 _serving = ContextVar("serving", default=False)
+_client_left: ContextVar[threading.Event] = ContextVar("client_left")
+
+
+class _Abandoned(BaseException):
+    """Not an Exception, which a selector would answer by offering every tool."""
+
+
+def stop_if_client_left() -> None:
+    """For long work in a lane to call between its steps."""
+    if (left := _client_left.get(None)) and left.is_set():
+        raise _Abandoned
 
 
 def _drop_error_messages(record: logging.LogRecord) -> bool:
@@ -33,6 +49,24 @@ class Lane:
     def __init__(self, threads: int, places: int) -> None:
         self._threads = anyio.CapacityLimiter(threads)
         self._free = places
+
+    async def run_for(self, receive: Receive, work: Callable[[], Result]) -> Result:
+        """`run`, for a client whose body has been read. The work is dropped if it leaves."""
+        left, waiting = threading.Event(), anyio.CancelScope()
+
+        async def watch() -> None:
+            if (await receive())["type"] == "http.disconnect":
+                left.set()
+                waiting.cancel()  # Frees a place in the queue. Work that has begun sees `left`.
+
+        watching, token = asyncio.create_task(watch()), _client_left.set(left)
+        try:
+            with waiting, contextlib.suppress(_Abandoned):
+                return await self.run(work)
+            raise HTTPException(CLIENT_LEFT, "the client left")
+        finally:
+            watching.cancel()
+            _client_left.reset(token)
 
     async def run(self, work: Callable[[], Result]) -> Result:
         if not self._free:

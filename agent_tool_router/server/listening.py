@@ -2,6 +2,7 @@
 
 import uvicorn
 
+from agent_tool_router.http_connections import ImpatientProtocol
 from agent_tool_router.http_guard import KEEP_ALIVE_SECONDS, App
 
 _SHUTDOWN_SECONDS = 10
@@ -11,6 +12,7 @@ def make_server(app: App) -> uvicorn.Server:
     """Start it with `run([listener])`. It has no access log, as an address can hold users' text."""
     config = uvicorn.Config(
         app,
+        http=ImpatientProtocol,
         access_log=False,
         log_level="warning",
         server_header=False,

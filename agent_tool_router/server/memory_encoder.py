@@ -9,8 +9,10 @@ import numpy as np
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.encoder import Encoder
 from agent_tool_router.router import Router
+from agent_tool_router.server.lanes import stop_if_client_left
 
 _REMEMBERED_TOOLS = 20_000
+_CHUNK = 32
 
 
 class MemoryEncoder(Encoder):
@@ -25,6 +27,7 @@ class MemoryEncoder(Encoder):
         """The other encoder holds the model."""
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
+        stop_if_client_left()
         return self._encoder.encode(texts)
 
     def embed_tools(self, texts: Sequence[str]) -> Vectors:
@@ -33,8 +36,10 @@ class MemoryEncoder(Encoder):
         vectors = self._vectors
         keys = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
-        if missing:
-            vectors.update(zip(missing, self.encode(list(missing.values())), strict=True))
+        new_keys, new_texts = list(missing), list(missing.values())
+        for start in range(0, len(missing), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            vectors.update(zip(new_keys[chunk], self.encode(new_texts[chunk]), strict=True))
         # Rounded as the cache on disk rounds, so that scores are the same as the library's.
         return np.array([vectors[key] for key in keys], np.float16).astype(np.float32)
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from agent_tool_router.http_guard import App, Message, Receive, Send
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
-_CLIENT_LEFT = 499
+CLIENT_LEFT = 499
 
 
 class Metrics:
@@ -55,7 +55,7 @@ class Measure:
             return
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         endpoint = path if path in self._endpoints else "other"
-        status, started = _CLIENT_LEFT, time.perf_counter()
+        status, started = CLIENT_LEFT, time.perf_counter()
 
         async def note_status(message: Message) -> None:
             nonlocal status
