@@ -168,9 +168,14 @@ def _metadata(entry: Any) -> dict[str, Any]:
         annotations = annotations.model_dump(by_alias=True, exclude_none=True)
     if isinstance(annotations, Mapping) and annotations:
         metadata["annotations"] = dict(annotations)
-    if _field(entry, "deprecated"):
-        metadata["deprecated"] = True
+    if notice := _field(entry, "deprecated"):
+        metadata["deprecated"] = _deprecation(notice)
     return metadata
+
+
+def _deprecation(notice: Any) -> str | bool:
+    """A text is kept, since it may name the replacement."""
+    return notice if notice and isinstance(notice, str) else True
 
 
 def _read_function(function: Callable[..., Any]) -> Tool:
@@ -191,7 +196,8 @@ def _read_function(function: Callable[..., Any]) -> Tool:
         "properties": {argument.name: _property(argument.annotation) for argument in arguments},
         "required": [argument.name for argument in arguments if argument.default is argument.empty],
     }
-    metadata = {"deprecated": True} if hasattr(named, "__deprecated__") else {}
+    notice = getattr(named, "__deprecated__", None)
+    metadata = {} if notice is None else {"deprecated": _deprecation(notice)}
     return Tool(named.__name__, inspect.getdoc(named) or "", schema, metadata=metadata)
 
 

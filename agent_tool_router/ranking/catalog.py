@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.dense import DenseIndex
+from agent_tool_router.ranking.deprecation import advised_names
 from agent_tool_router.ranking.encoder import Encoder
 from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
 from agent_tool_router.ranking.terms import Terms, TermVector, gram_terms, tool_terms
@@ -20,12 +21,6 @@ from agent_tool_router.tools import Tool
 
 _IDENTIFIER = re.compile(r"\w[\w./-]*\w|\w")
 _LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]|\w-\w")
-_ADVICE = re.compile(
-    r"\b(?:use|call|prefer|(?:replaced|superseded) (?:by|with)|in favou?r of)"
-    r"(?: the)?\W{1,4}([\w-]+)",
-    re.IGNORECASE,
-)
-_REPLACEMENT_COSINE = 0.6
 _CHUNK = 8192
 
 
@@ -139,18 +134,24 @@ class Catalog:
         return {}
 
     def replacement(self, deprecated: int) -> int | None:
-        """The current tool that a deprecated one names, or else the one most like it."""
+        """The current tool that a deprecated one names, by way of any other deprecated ones."""
         if deprecated not in self._replacements:
-            current = ~self.traits[:, DEPRECATED]
-            cosines = self.dense.cosines(self.dense.vectors(deprecated)) * current
-            advised = _ADVICE.findall(self.tools[deprecated].description)
-            named = (
-                [n for n in self._spellings.get(a.casefold(), ()) if current[n]] for a in advised
-            )
-            cosines[next(filter(None, named), [])] += 2
-            best = int(cosines.argmax())
-            self._replacements[deprecated] = best if cosines[best] > _REPLACEMENT_COSINE else None
+            number: int | None = deprecated
+            passed = set()
+            while number is not None and self.traits[number, DEPRECATED]:
+                passed.add(number)
+                number = next((n for n in self._advised(number) if n not in passed), None)
+            self._replacements[deprecated] = number
         return self._replacements[deprecated]
+
+    def _advised(self, deprecated: int) -> Iterator[int]:
+        """A bare name in a notice means a tool of the same server."""
+        tool = self.tools[deprecated]
+        for name in advised_names(tool):
+            for number in self._spellings.get(name.casefold(), ()):
+                other = self.tools[number]
+                if other.server == tool.server or (other.server and other.name == name):
+                    yield number
 
 
 def _name_grams(tool: Tool) -> Terms:

@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_tool_router.ranking.text import UNSPACED, parameter_text, words
+from agent_tool_router.ranking.parameters import parameter_text
+from agent_tool_router.ranking.text import UNSPACED, words
 from agent_tool_router.tools import Tool
 
 Terms = dict[int, float]
@@ -22,6 +23,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ings?|ions?|ies|ied|ed|es|e|y|(?<![su])s)$")
 _PAIR_COUNT = 0.4
 _PARAMETER_COUNT = 0.3
 _NAME_COUNT = 2.0
+_MOST_REPEATS = 3.0  # Or saying a word again and again would buy rank.
 _GRAM = 4
 _WORD_CHARS = 40
 
@@ -74,11 +76,12 @@ def gram_terms(text_words: list[str]) -> Terms:
 
 
 def tool_terms(tool: Tool) -> Terms:
-    terms = word_terms(words(tool.description))
+    described = word_terms(words(tool.description))
+    terms = {term: min(count, _MOST_REPEATS) for term, count in described.items()}
     for text, pairs, count in (
         (tool.bare_name, True, _NAME_COUNT),
         (tool.server, True, 1.0),
-        (parameter_text(tool), False, _PARAMETER_COUNT),
+        (parameter_text(tool.parameters), False, _PARAMETER_COUNT),
     ):
         for term, occurrences in word_terms(words(text), pairs).items() if text else ():
             terms[term] = terms.get(term, 0) + count * min(occurrences, 2)

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from itertools import islice
 
+from agent_tool_router.ranking.parameters import parameter_names
 from agent_tool_router.tools import Tool
 
 NO_TOOL_TEXT = "no tool: just talk, explain or give an opinion"
@@ -24,7 +25,7 @@ _TOKEN = re.compile(rf"[{UNSPACED}]+|[^\s{UNSPACED}]+")
 _VALUE = re.compile(r"[\d@/]")
 MAX_CLAUSES = 8
 _PASSAGE_CHARS = 600
-_DESCRIPTION_WORDS = 48
+_DESCRIPTION_WORDS, _PARAMETER_NAMES = 48, 6
 
 
 def words(text: str) -> list[str]:
@@ -74,26 +75,9 @@ def tool_text(tool: Tool) -> str:
         text += f" ({server})"
     if description := " ".join(tool.description.split()[:_DESCRIPTION_WORDS]):
         text += ": " + description[:_PASSAGE_CHARS]
-    if parameters := list(_properties(tool))[:6]:
-        text += "; " + ", ".join(name_text(str(name)) for name in parameters)
+    if parameters := list(islice(parameter_names(tool.parameters), _PARAMETER_NAMES)):
+        text += "; " + ", ".join(map(name_text, parameters))
     return text
-
-
-def parameter_text(tool: Tool) -> str:
-    """The names, descriptions and allowed values of a tool's parameters."""
-    parts = []
-    for name, schema in _properties(tool).items():
-        parts.append(str(name))
-        if isinstance(schema, Mapping):
-            parts.append(str(schema.get("description") or "")[:_PASSAGE_CHARS])
-            if isinstance(schema.get("enum"), list):
-                parts.extend(str(value) for value in schema["enum"][:50])
-    return " ".join(parts)
-
-
-def _properties(tool: Tool) -> Mapping[Any, Any]:
-    properties = tool.parameters.get("properties")
-    return properties if isinstance(properties, Mapping) else {}
 
 
 def passage(text: str, chars: int = _PASSAGE_CHARS) -> str:
