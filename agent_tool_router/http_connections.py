@@ -18,7 +18,7 @@ class ImpatientProtocol(H11Protocol):
     _reading_headers = False
     _heard_at = 0.0
 
-    def connection_made(self, transport: Any) -> None:  # type: ignore[override]
+    def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._heard_at = self.loop.time()
         self._close_after(self.timeout_keep_alive)
@@ -32,7 +32,7 @@ class ImpatientProtocol(H11Protocol):
         self._time_headers(begun=True)
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()  # type: ignore[no-untyped-call]
+        super().on_response_complete()
         self._time_headers(begun=False)
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -97,8 +97,10 @@ class FixedOrder:
 
 
 def learning(urls: dict[str, str], clock: Callable[[], float]) -> Decider:
-    config = {"mcpServers": {name: {"url": url} for name, url in urls.items()}}
-    return LocalDecider(config, record=OutcomeRecord(clock=clock))
+    config: dict[str, Any] = {"mcpServers": {name: {"url": url} for name, url in urls.items()}}
+    return LocalDecider(
+        config | {"interchangeable": [list(urls)]}, record=OutcomeRecord(clock=clock)
+    )
 
 
 async def run_tasks(

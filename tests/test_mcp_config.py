@@ -5,8 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_tool_router import mcp_config
-from agent_tool_router.mcp_config import ConfigError, HttpServer, StdioServer, read_config
+from agent_tool_router.mcp_config import (
+    ConfigError,
+    HttpServer,
+    SkippedServer,
+    StdioServer,
+    document,
+    read_config,
+    read_usable,
+)
 
 VS_CODE = """{
   // Asked for on first use.
@@ -55,6 +62,7 @@ def test_disabled_servers_are_left_out_unread():
     servers = {
         "off": {"command": "${env:NEVER_SET_ANYWHERE}", "disabled": True},
         "also off": {"enabled": False},
+        "inactive": {"command": "x", "isActive": False},
         "on": {"command": "x", "disabled": False, "disabledTools": ["drop"], "autoApprove": []},
     }
     assert read_config({"mcpServers": servers}) == [
@@ -98,7 +106,10 @@ def test_repr_shows_no_secret():
         ({"command": "x", "args": ["hush\0"]}, "args[0]"),
         ({"command": "x", "env": ["hush"]}, "env"),
         ({"command": "x", "env": {"K=hush": ""}}, "env"),
-        ({"command": "x", "includeTools": ["read"]}, "includeTools"),
+        ({"command": "x", "tools": {"hush": False}}, "tools"),
+        ({"command": "x", "toolFilter": {"allow": ["hush"]}}, "toolFilter"),
+        ({"command": "x", "sandboxEnabled": True}, "sandboxEnabled"),
+        ({"command": "x", "isActive": "no"}, "isActive"),
         ({"command": "x", "env": {"K": "hush${env:NEVER_SET_ANYWHERE}"}}, "env.K"),
         ({"command": "x", "env": {"K": "${input:key}"}}, "env.K"),
         ({"command": "x", "envFile": "missing.env"}, "envFile"),
@@ -116,7 +127,7 @@ def test_an_error_names_the_file_the_server_and_the_field(tmp_path, fields, fiel
     path = tmp_path / "mcp.json"
     path.write_text(json.dumps({"mcpServers": {"notes": fields}}))
     with pytest.raises(ConfigError) as caught:
-        read_config(path)
+        read_usable(path)
     assert str(caught.value).startswith(f"{path}: server 'notes': '{field}' ")
     assert "hush" not in str(caught.value)
 
@@ -127,7 +138,10 @@ def test_an_error_names_the_file_the_server_and_the_field(tmp_path, fields, fiel
         ("\n", "the file is empty"),
         ("[]", "expected an object with 'mcpServers' or 'servers'"),
         ('{"servers": []}', "'servers' must be an object"),
-        ('{"servers": {"a": 1}}', "server 'a' must be an object"),
+        ('{"servers": {"a": 1}}', "server 'a': it must be an object"),
+        ('{"servers": {}, "mcp": {"allowed": "a"}}', "'mcp.allowed' must be a list of names"),
+        ('{"servers": {"a": {}}, "interchangeable": ["a"]}', "must be a list of lists"),
+        ('{"servers": {"a": {}}, "interchangeable": [["a", "b"]]}', "'b', which is no server"),
         ('{"servers": {"a": {}, "a": {}}}', "the key 'a' appears twice"),
         ('{"servers": {"a": {}}, "mcpServers": {"a": {}}}', "server 'a' is defined twice"),
         ('{"servers":\n{"a":\n{"command": "C:\\Users"}}}', "at line 3: Invalid \\escape"),
@@ -135,14 +149,14 @@ def test_an_error_names_the_file_the_server_and_the_field(tmp_path, fields, fiel
         ("[" * 900 * 5, "nested too deeply"),
         (" " * 5001, "over 5,000 bytes"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_bad_file(tmp_path, monkeypatch, text, problem):
-    monkeypatch.setattr(mcp_config, "MAX_CONFIG_BYTES", 5000)
+    monkeypatch.setattr(document, "MAX_CONFIG_BYTES", 5000)
     path = tmp_path / "mcp.json"
     path.write_text(text)
     with pytest.raises(ConfigError, match=re.escape(problem)):
-        read_config(path)
+        read_usable(path)
 
 
 def test_a_missing_file(tmp_path):
@@ -155,3 +169,74 @@ def test_text_that_looks_like_a_comment_is_kept(tmp_path_factory, args):
     path = tmp_path_factory.getbasetemp() / "comments.json"
     path.write_text(json.dumps({"servers": {"a": {"command": "x", "args": args}}}))
     assert read_config(path)[0].args == tuple(args)
+
+
+def test_a_bad_entry_is_skipped_and_named(caplog):
+    servers = {"bad": {"command": "x", "env": {"K": "${input:key}"}}, "good": {"command": "x"}}
+    bad, good = read_usable({"mcpServers": servers})
+    assert (type(bad), good) == (SkippedServer, StdioServer("good", "x"))
+    assert "server 'bad': 'env.K' uses ${input:key}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "allowed"),
+    [
+        ({}, "read_file read_dir drop"),
+        ({"tools": ["*"], "type": "local"}, "read_file read_dir drop"),
+        ({"sandboxEnabled": False, "sandbox": {"network": {}}}, "read_file read_dir drop"),
+        ({"tools": []}, ""),
+        ({"tools": "drop, read_dir"}, "read_dir drop"),
+        *(
+            ({key: ["read_file"]}, "read_file")
+            for key in ("tools", "allowedTools", "enabledTools", "enabled_tools", "includeTools")
+        ),
+        *(
+            ({key: ["drop"]}, "read_file read_dir")
+            for key in ("disabledTools", "disabled_tools", "excludeTools", "disallowedTools")
+        ),
+        ({"includeTools": ["read_*"], "excludeTools": ["mcp__a__read_dir"]}, "read_file"),
+        ({"tools": ["drop", "read_dir"], "allowedTools": ["@a/read_*"]}, "read_dir"),
+    ],
+)
+def test_each_clients_limits_on_tools(fields, allowed):
+    server = one(command="x", **fields)
+    assert list(filter(server.allows, ["read_file", "read_dir", "drop"])) == allowed.split()
+
+
+@pytest.mark.parametrize(
+    ("settings", "started"),
+    [
+        ({"mcp": {"allowed": ["a", "b"], "excluded": ["B"]}}, "a"),
+        ({"mcp": {"allowed": []}}, ""),
+        ({"mcp.excluded": ["a"]}, "bc"),
+        ({"allowMCPServers": ["c"]}, "c"),
+    ],
+)
+def test_limits_on_servers(settings, started):
+    servers = read_config({"mcpServers": {name: {"command": "x"} for name in "abc"}, **settings})
+    assert "".join(server.name for server in servers) == started
+
+
+def test_tools_can_be_excluded_for_all_servers():
+    (server,) = read_config({"servers": {"a": {"command": "x"}}, "tools": {"exclude": ["drop"]}})
+    assert (server.allows("drop"), server.allows("read")) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("npx -y pg-mcp@1 db://a", "npx pg-mcp db://b", True),
+        ("npx -y @org/pg", "npx -y @org/mail", False),
+        ("/bin/pg-mcp a", "pg-mcp ${NEVER_SET_ANYWHERE}", True),
+        ("https://a.db.acme.test/mcp", "https://b.acme.test:8443", True),
+        ("https://mcp.wiki.test", "https://mcp.mail.test", False),
+        ("${NEVER_SET_ANYWHERE}://x", "https://mcp.mail.test", True),
+        ("pg-mcp", "https://mcp.mail.test", False),
+    ],
+)
+def test_two_instances_of_one_program_are_told(first, second, same):
+    def entry(line):
+        command, *args = line.split()
+        return one(command=command, args=args) if "://" not in command else one(url=command)
+
+    assert entry(first).may_run_same_program(entry(second)) == same

@@ -49,9 +49,14 @@ class Catalog:
     """A denied tool never gets an entry, so nothing further on can show or call it."""
 
     def __init__(
-        self, upstreams: Sequence[Upstream], router: Router, pin: Iterable[str], deny: Iterable[str]
+        self,
+        upstreams: Sequence[Upstream],
+        skipped: Iterable[str],
+        router: Router,
+        pin: Iterable[str],
+        deny: Iterable[str],
     ) -> None:
-        self.prefixes = server_prefixes([upstream.name for upstream in upstreams])
+        self.prefixes = server_prefixes([*(upstream.name for upstream in upstreams), *skipped])
         self.pin = Patterns(pin, "pin", self.prefixes)
         self.deny = Patterns(deny, "deny", self.prefixes)
         self.entries: dict[str, Entry] = {}
@@ -68,7 +73,7 @@ class Catalog:
                 name = names[tool.name]
                 pinned = self.pin.match(upstream.name, tool.name, name)
                 denied = self.deny.match(upstream.name, tool.name, name)
-                if not denied and tool.name not in upstream.config.disabled_tools:
+                if not denied and upstream.config.allows(tool.name):
                     entries[name] = Entry(name, tool, upstream, pinned)
         self.entries = entries
 

@@ -14,7 +14,8 @@ _OPEN_SEARCHES = 16
 @dataclass(slots=True)
 class _Search:
     query: str
-    shown: frozenset[str]
+    ranks: dict[str, int]
+    """The tools that it showed; the best has 0."""
     history: tuple[str, ...]
     calls: list[list[str]] = field(default_factory=list)
     last_call: int = 0
@@ -23,8 +24,8 @@ class _Search:
 class Conversation:
     """Keeps the history, and tells which search each call answers.
 
-    An agent may search several times and then call several tools, so a call goes to the latest of
-    those searches that showed its tool. A tool that it knew from before answers none of them.
+    An agent may search several times and then call several tools, and a search shows more than it
+    was meant to find. A wrong trace teaches a wrong tool, so a call in doubt answers none.
     """
 
     def __init__(self, write: Callable[[Trace], None]) -> None:
@@ -32,14 +33,18 @@ class Conversation:
         self.calls_done = 0
         self.active_at = time.monotonic()
         self._write = write
-        self._searches: deque[_Search] = deque(maxlen=_OPEN_SEARCHES)
+        self._searches: list[_Search] = []
         self._known: set[str] = set()
+        self._found_before: dict[str, _Search] = {}
 
     def searched(self, query: str, shown: Iterable[str]) -> None:
-        if any(search.calls for search in self._searches):
+        if len(self._searches) == _OPEN_SEARCHES or any(each.calls for each in self._searches):
             self.flush()
-        self._searches.append(_Search(query, frozenset(shown), tuple(self.history)))
-        self._known |= self._searches[-1].shown
+        ranks = {name: rank for rank, name in enumerate(shown)}
+        # The same search again, as with a higher limit, is no rival to the first.
+        self._searches = [each for each in self._searches if each.query != query]
+        self._searches.append(_Search(query, ranks, tuple(self.history)))
+        self._known |= ranks.keys()
         self.active_at = time.monotonic()
 
     def called(self, name: str, done_before: int, *, listed: bool = False) -> None:
@@ -47,9 +52,7 @@ class Conversation:
         self.calls_done += 1
         self.history.append(name)
         self.active_at = time.monotonic()
-        search = next((each for each in reversed(self._searches) if name in each.shown), None)
-        if search is None and self._searches and not listed and name not in self._known:
-            search = self._searches[-1]  # The search missed, and the agent knew better.
+        search = self._finder_of(name, listed)
         if search is None or sum(map(len, search.calls)) >= _HISTORY_LENGTH:
             return
         if search.last_call > done_before:
@@ -61,7 +64,25 @@ class Conversation:
     def flush(self) -> None:
         """Write the searches that led to calls, and close them all."""
         while self._searches:
-            search = self._searches.popleft()
+            search = self._searches.pop(0)
+            # The tools that answered it, or else its best, may yet be called on its account.
+            found = [name for group in search.calls for name in group] or list(search.ranks)[:1]
+            self._found_before |= {name: search for name in found if name in search.ranks}
             if search.calls:
                 calls = tuple(map(tuple, search.calls))
                 self._write(Trace(search.query, calls, history=search.history))
+
+    def _finder_of(self, name: str, listed: bool) -> _Search | None:
+        showing = [search for search in self._searches if name in search.ranks]
+        if first_in := [search for search in showing if search.ranks[name] == 0]:
+            return first_in[0] if len(first_in) == 1 else None
+        if listed or len(showing) > 1:
+            return None
+        if not showing:
+            # The search missed, and the agent knew better.
+            missed = len(self._searches) == 1 and name not in self._known
+            return self._searches[0] if missed else None
+        search, earlier = showing[0], self._found_before.get(name)
+        if earlier and earlier.query != search.query and earlier.ranks[name] <= search.ranks[name]:
+            return None
+        return search

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any
 
 import anyio
-from mcp import MCPError, types
+from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
 from agent_tool_router.errors import InputError
@@ -19,11 +19,12 @@ from agent_tool_router.gateway.conversation import Conversation
 from agent_tool_router.gateway.health import by_health
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.gateway.upstream import Timeouts, Upstream, UpstreamError
-from agent_tool_router.mcp_config import ServerConfig, StdioServer, read_config
-from agent_tool_router.providers.failures import UNKNOWN, Failure
+from agent_tool_router.mcp_config import ServerConfig, SkippedServer, StdioServer, read_usable
+from agent_tool_router.providers.failures import Failure
 from agent_tool_router.providers.outcomes import OutcomeRecord
 from agent_tool_router.providers.secrets import redactor
 from agent_tool_router.router import Router
+from agent_tool_router.tools import SERVER_SEPARATOR
 from agent_tool_router.traces import Trace
 
 File = str | os.PathLike[str]
@@ -56,13 +57,17 @@ class Gateway:
         start_timeout: float = 60.0,
         call_timeout: float = 300.0,
     ) -> None:
-        servers = [server for server in read_config(config) if not _is_us(server, config)]
-        if not servers:
-            source = "config" if isinstance(config, Mapping) else config
-            raise InputError(f"{source}: there is no enabled server for the gateway to offer")
+        entries = read_usable(config, ignore=lambda server: _is_us(server, config))
+        servers = [entry for entry in entries if not isinstance(entry, SkippedServer)]
+        self._skipped = {
+            entry.name: f"is not started, as its config cannot be used: {entry.problem}"
+            for entry in entries
+            if isinstance(entry, SkippedServer)
+        }
         timeouts = Timeouts(_seconds(start_timeout, "start"), _seconds(call_timeout, "call"))
         self._upstreams = [Upstream(server, timeouts, self._tools_changed) for server in servers]
-        self.catalog = Catalog(self._upstreams, router or Router.from_tools([]), pin, deny)
+        router = router or Router.from_tools([])
+        self.catalog = Catalog(self._upstreams, self._skipped, router, pin, deny)
         self.on_pins_changed: Callable[[], None] = lambda: None
         self._trace_log = None if log is None else TraceLog(log, redactor(servers))
         self._outcomes = outcomes or OutcomeRecord()
@@ -103,7 +108,7 @@ class Gateway:
 
     def problems(self) -> dict[str, str]:
         """What is wrong with each server that cannot be called."""
-        return {each.name: each.problem for each in self._upstreams if each.problem}
+        return {each.name: each.problem for each in self._upstreams if each.problem} | self._skipped
 
     async def pinned(self) -> list[Entry]:
         await self._start_up(u for u in self._upstreams if self.catalog.pin.may_match(u.name))
@@ -118,9 +123,9 @@ class Gateway:
         history = list(conversation.history)
         ranking = await router.arank(query, limit + _TWIN_DEPTH, history, signals=False)
         recorded = await anyio.to_thread.run_sync(self._outcomes.healths)
-        servers = {match.name: entries[match.name].upstream for match in ranking}
-        health = {n: 0.0 if s.problem else recorded.get(s.name, 1.0) for n, s in servers.items()}
-        names = [match.name for match in by_health(ranking, health)[:limit]]
+        health = {u.name: 0.0 if u.problem else recorded.get(u.name, 1.0) for u in self._upstreams}
+        servers = {match.name: entries[match.name].upstream.config for match in ranking}
+        names = [match.name for match in by_health(query, ranking, servers, health)[:limit]]
         conversation.searched(query, names)
         return [entries[name] for name in names], not ranking.no_tool_fits
 
@@ -130,8 +135,9 @@ class Gateway:
         await (upstream.wait() if upstream else self._start_up(self._upstreams))
         if name in self.catalog.entries:
             return self.catalog.entries[name]
-        if upstream and upstream.problem:
-            raise UpstreamError(f"Server {upstream.name!r} {upstream.problem}. No call was sent.")
+        for server, problem in self.problems().items():
+            if name.startswith(self.catalog.prefixes[server] + SERVER_SEPARATOR):
+                raise UpstreamError(f"Server {server!r} {problem}. No call was sent.")
         nearest = ", ".join(await self.catalog.nearest(name)) or "none"
         raise InputError(f"There is no tool named {name!r:.200}. The nearest names: {nearest}.")
 
@@ -148,13 +154,10 @@ class Gateway:
         except UpstreamError as error:
             await self._record(entry, error.failure)
             raise
-        except MCPError as error:
-            if error.code != types.INVALID_PARAMS:  # That one is the caller's fault.
-                await self._record(entry, UNKNOWN)
-            raise
+        # An error that the server answers with may be the request's own, so health stays as it is.
         if not result.is_error:
             conversation.called(entry.name, done_before, listed=entry.pinned)
-        await self._record(entry, UNKNOWN if result.is_error else None)
+            await self._record(entry, None)
         return result
 
     async def _record(self, entry: Entry, failure: Failure | None) -> None:

@@ -1,23 +1,50 @@
 """Rank a healthy tool above its failing twin."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from agent_tool_router.matches import Match
+from agent_tool_router.mcp_config import ServerConfig
+from agent_tool_router.providers.jobs import Job
+from agent_tool_router.providers.moves import may_move, only_reads
+from agent_tool_router.providers.naming import Naming
 
 # Even a server that is down keeps this much, so that a tool with no twin is still found.
 _LEAST_WEIGHT = 0.25
 
 
-def by_health(matches: Sequence[Match], health: Mapping[str, float]) -> list[Match]:
-    """Weigh each match by its tool's health, from 0 to 1.
+def by_health(
+    query: str,
+    matches: Sequence[Match],
+    servers: Mapping[str, ServerConfig],
+    health: Mapping[str, float],
+) -> list[Match]:
+    """`servers` has each match's server by the match's name, and `health` each server's, 0 to 1.
 
-    Copies of one tool, such as on two mirrors, go strictly by health: the router may score them
-    far apart, since it favours the server that was last called.
+    A tool is passed only by a healthier one to which the request may move. A copy, such as on a
+    mirror, does so from any distance: the router favours the server that was last called.
     """
-    ranked = sorted(matches, key=lambda m: -m.score * max(health[m.name], _LEAST_WEIGHT))
-    copies: dict[tuple[str, str], list[Match]] = defaultdict(list)
     # Rounded, so that a failure that has all but faded no longer decides.
-    for match in sorted(ranked, key=lambda m: -round(health[m.name], 1)):
-        copies[match.tool.bare_name, match.tool.description].append(match)
-    return [copies[match.tool.bare_name, match.tool.description].pop(0) for match in ranked]
+    healths = {name: round(health[server.name], 1) for name, server in servers.items()}
+    if len(set(healths.values())) < 2:
+        return list(matches)
+    naming = Naming(query)
+
+    def weighed(match: Match) -> float:
+        return match.score * max(healths[match.name], _LEAST_WEIGHT)
+
+    def passes(rival: Match, match: Match) -> bool:
+        old, new = match.tool, rival.tool
+        is_copy = (old.bare_name, old.description) == (new.bare_name, new.description)
+        return (
+            healths[rival.name] > healths[match.name]
+            and (is_copy or weighed(rival) > weighed(match))
+            and may_move(naming, old, servers[match.name], new, servers[rival.name].name)
+            and (is_copy or only_reads(new) or Job.of(old).may_be(Job.of(new), alike=False))
+        )
+
+    ranked, left = [], list(matches)
+    while left:
+        rivals = [rival for rival in left if passes(rival, left[0])]
+        ranked.append(max(rivals, key=lambda rival: healths[rival.name], default=left[0]))
+        left.remove(ranked[-1])
+    return ranked

@@ -17,8 +17,11 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from agent_tool_router.errors import RouterError
-from agent_tool_router.gateway.link import Link, LinkError, watch_statuses
+from agent_tool_router.gateway.link import Link, watch_statuses
 from agent_tool_router.integrations.mcp import list_tools
+from agent_tool_router.mcp_client.listing import SkipMalformedTools
+from agent_tool_router.mcp_client.replies import ReplyTooLargeError
+from agent_tool_router.mcp_client.stdio import LinkError
 from agent_tool_router.mcp_config import HttpServer, ServerConfig
 from agent_tool_router.providers.failures import TIMEOUT, UNKNOWN, Failure, causes, classify
 from agent_tool_router.providers.secrets import Secrets
@@ -135,6 +138,7 @@ class Upstream:
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
+            middleware=[SkipMalformedTools(self.name)],
         )
         try:
             with anyio.move_on_after(self._timeouts.start) as starting:
@@ -230,6 +234,8 @@ class Upstream:
         if status := _refusal(statuses) or classify(error).http_status:
             return f"answered HTTP {status}"
         for cause in chain:
+            if isinstance(cause, ReplyTooLargeError):
+                return f"was cut off, as {cause}"
             if isinstance(cause, httpx2.RequestError):
                 return f"cannot be reached ({type(cause).__name__})"
         match chain[0]:

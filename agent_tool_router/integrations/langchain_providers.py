@@ -29,7 +29,7 @@ from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.providers import Attempt, Decider, Failure, Handoff, LoadedTool, Result
 from agent_tool_router.providers.decisions import Effect, check_unexpired
 from agent_tool_router.providers.failover import Failover, check_repeat, effect_of
-from agent_tool_router.providers.failures import REFUSALS
+from agent_tool_router.providers.failures import BAD_REQUEST, REFUSALS, of_call
 from agent_tool_router.providers.loaded import check_arguments
 from agent_tool_router.providers.local import Config
 from agent_tool_router.providers.steps import run_blocking
@@ -243,13 +243,13 @@ class ProviderMiddleware(AgentMiddleware[ProviderState, Any]):
             raise outcome
         failure, effect = None, _effect(request.tool)
         if isinstance(outcome, Exception):
-            failure = providers.classify(outcome)
+            failure = of_call(providers.classify(outcome), outcome)
             effect = "none" if failure.http_status in REFUSALS else effect
             # The exception's text may hold a credential, and the model has no need of it.
             outcome = _error(request, f"This provider failed: {failure}.")
         messages = _messages_in(outcome)
         if failure is None and any(message.status == "error" for message in messages):
-            failure = Failure()
+            failure = BAD_REQUEST
         *earlier, attempt = _Turn.of(request.state).attempts
         attempt = dataclasses.replace(attempt, failure=failure, effect=effect)
         mark = dataclasses.asdict(await self._failover.report(earlier, attempt))

@@ -3,6 +3,7 @@
 # ruff: noqa: E402
 
 import asyncio
+import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -16,12 +17,15 @@ from agent_tool_router.tools import Tool
 import_extra("mcp", "mcp")
 
 from mcp import ClientSession, types
+from pydantic import ValidationError
+
+from agent_tool_router.mcp_client.listing import SkipMalformedTools, is_for_model, warn_once
 
 MAX_PAGES = 1_000
 
 
 async def list_tools(session: Any) -> list[types.Tool]:
-    """Every tool that a server has now: all pages, each name once, in the server's order.
+    """The tools that a server now has for a model: all pages, each name once, in its order.
 
     `session` is a connected `mcp.ClientSession`, `mcp.Client` or `fastmcp.Client`.
     """
@@ -30,8 +34,8 @@ async def list_tools(session: Any) -> list[types.Tool]:
     cursors: set[str] = set()
     params = None
     for _ in range(MAX_PAGES):
-        page = await session.list_tools(params=params)
-        for tool in page.tools:
+        page = await _page(session, params)
+        for tool in filter(is_for_model, page.tools):
             tools.setdefault(tool.name, tool)
         if page.next_cursor is None or page.next_cursor in cursors:
             return list(tools.values())
@@ -53,11 +57,31 @@ async def router_from_sessions(sessions: Any, *, router: Router | None = None) -
         named = (_named_tools(server, prefixes[server], sessions[server]) for server in sessions)
         tools = [tool for listing in await asyncio.gather(*named) for tool in listing]
     else:
-        tools = [read_tool(tool) for tool in await list_tools(sessions)]
+        tools = await _readable_tools(sessions)
     if router is None:
         return await asyncio.to_thread(Router.from_tools, tools)
     gone = {tool.name for tool in router.tools} - {tool.name for tool in tools}
     return await asyncio.to_thread(router.with_tools, tools, gone)
+
+
+async def _page(session: ClientSession, params: Any) -> types.ListToolsResult:
+    try:
+        return await session.list_tools(params=params)
+    except ValidationError:
+        # The session is the caller's, and the SDK takes middleware only when one is made.
+        lenient, server = copy.copy(session), getattr(session.server_info, "name", "")
+        lenient._layers = [*session._layers, (SkipMalformedTools(server), session)]
+        return await lenient.list_tools(params=params)
+
+
+async def _readable_tools(session: Any) -> list[Tool]:
+    tools = []
+    for listed in await list_tools(session):
+        try:
+            tools.append(read_tool(listed))
+        except ToolError as error:
+            warn_once(f"tool {listed.name!r:.200} is left out: {error}")
+    return tools
 
 
 def _checked_server(server: Any) -> str:
@@ -67,7 +91,7 @@ def _checked_server(server: Any) -> str:
 
 
 async def _named_tools(server: str, prefix: str, session: Any) -> list[Tool]:
-    tools = [read_tool(tool) for tool in await list_tools(session)]
+    tools = await _readable_tools(session)
     names = tool_names(prefix, [tool.name for tool in tools])
     return [
         dataclasses.replace(

@@ -12,18 +12,27 @@ from typing import Any, TypeVar
 
 import anyio
 import httpx2
-from mcp import Client, StdioServerParameters, types
+from mcp import Client, types
 from mcp.client.sse import sse_client
-from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from agent_tool_router.mcp_client.lines import MAX_MESSAGE_BYTES
+from agent_tool_router.mcp_client.listing import SkipMalformedTools, is_for_model
+from agent_tool_router.mcp_client.stdio import spawn
 from agent_tool_router.mcp_config import HttpServer, ServerConfig, StdioServer
 from agent_tool_router.providers.addresses import Resolver, pinned_transport, system_resolver
 from agent_tool_router.providers.decisions import AgentError, Handoff, HandoffError, ProviderError
-from agent_tool_router.providers.failures import NO_CREDENTIALS, Failure, causes, classify
+from agent_tool_router.providers.failures import (
+    BAD_REQUEST,
+    NO_CREDENTIALS,
+    Failure,
+    causes,
+    classify,
+    of_call,
+)
 from agent_tool_router.providers.secrets import Secrets
 from agent_tool_router.providers.steps import check_function, check_seconds, run_callback
-from agent_tool_router.providers.wire import MAX_REPLY_BYTES, Wire
+from agent_tool_router.providers.wire import Wire
 
 T = TypeVar("T")
 Headers = Mapping[str, str]
@@ -39,20 +48,24 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Connection:
-    name: str
+    server: ServerConfig
     client: Client
     wire: Wire
     timeout: float
 
+    @property
+    def name(self) -> str:
+        return self.server.name
+
     async def list_tools(self, until: str | None = None) -> dict[str, types.Tool]:
-        """The provider's tools by name. Paging stops at the page that has `until`."""
+        """The tools that may be offered, by name. Paging stops at the page that has `until`."""
         return await self._step(self._pages(until))
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
-        result = await self._step(self.client.call_tool(name, dict(arguments)))
+        result = await self._step(self.client.call_tool(name, dict(arguments)), is_call=True)
         if result.is_error:
             said = _quote(text_of(result), self.wire.secrets)
-            raise ProviderError(f"{self.name}: {name} returned an error: {said}")
+            raise ProviderError(f"{self.name}: {name} returned an error: {said}", BAD_REQUEST)
         return result
 
     async def _pages(self, until: str | None) -> dict[str, types.Tool]:
@@ -64,16 +77,19 @@ class Connection:
             seen.add(cursor)
             page = await self.client.list_tools(cursor=cursor)
             for tool in page.tools:
-                tools.setdefault(tool.name, tool)
+                if is_for_model(tool) and self.server.allows(tool.name):
+                    tools.setdefault(tool.name, tool)
             cursor = page.next_cursor
         return tools
 
-    async def _step(self, request: Awaitable[T]) -> T:
+    async def _step(self, request: Awaitable[T], is_call: bool = False) -> T:
         try:
             with self.wire.step(self.timeout):
                 return await request
         except Exception as error:
             failed = _provider_error(self.name, error, self.wire)
+            if is_call:
+                failed.failure = of_call(failed.failure, error)
         raise failed
 
 
@@ -152,10 +168,13 @@ class Connector:
         try:
             with wire.step(self.timeout) as scope:
                 streams = _streams(server, headers, pinned, wire)
-                async with Client(streams, cache=None, validate_tool_results=False) as client:
+                middleware = [SkipMalformedTools(server.name)]
+                async with Client(
+                    streams, cache=None, validate_tool_results=False, middleware=middleware
+                ) as client:
                     scope.deadline = math.inf
                     try:
-                        yield Connection(server.name, client, wire, self.timeout)
+                        yield Connection(server, client, wire, self.timeout)
                     except Exception as error:
                         raised = error  # Raised below, or the SDK would wrap it in groups.
                     finished = True
@@ -175,10 +194,7 @@ async def _streams(
 ) -> AsyncIterator[Any]:
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(server, StdioServer):
-            command = StdioServerParameters(
-                command=server.command, args=list(server.args), env=dict(server.env), cwd=server.cwd
-            )
-            yield await stack.enter_async_context(stdio_client(command))
+            yield await stack.enter_async_context(spawn(server))
             return
         http = httpx2.AsyncClient(
             headers=server.headers,
@@ -191,13 +207,13 @@ async def _streams(
             opening: Any = sse_client(
                 server.url,
                 httpx_client_factory=lambda *_, **__: http,
-                max_sse_event_size=MAX_REPLY_BYTES,
+                max_sse_event_size=MAX_MESSAGE_BYTES,
             )
         else:
             opening = streamable_http_client(
                 server.url,
                 http_client=await stack.enter_async_context(http),
-                max_sse_event_size=MAX_REPLY_BYTES,
+                max_sse_event_size=MAX_MESSAGE_BYTES,
                 keep_open_on_network_error=True,
             )
         yield await stack.enter_async_context(opening)

@@ -1,12 +1,30 @@
 """Tell what kind of failure an exception stands for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
 # By name, so that none of httpx, requests, urllib3 and the MCP SDK has to be imported.
 _TIMEOUT_CLASSES = {"TimeoutError", "TimeoutException", "Timeout", "RequestTimeoutError"}
 _MCP_TIMEOUT_CODE = -32001
+_OUTAGE_CLASSES = {
+    *(
+        "ConnectionError",
+        "gaierror",
+        "SSLError",
+        "URLError",
+        "RequestError",
+        "ClientConnectionError",
+    ),
+    *(
+        "ConnectionClosedError",
+        "SessionNotFoundError",
+        "ClosedResourceError",
+        "BrokenResourceError",
+    ),
+    *("APIConnectionError", "ProviderError"),
+}
+_REQUEST_FAULTS = frozenset({400, 409, 413, 414, 422})
 
 REFUSALS = frozenset({401, 402, 403, 404, 405, 407, 413, 429})
 """Statuses that say a request was not acted on. Any 5xx can come after the work was done."""
@@ -19,6 +37,8 @@ class Failure:
     error_code: str = "UNKNOWN_FAILURE"
     failure_type: str = "unknown_failure"
     http_status: int | None = None
+    by_request: bool = field(default=False, compare=False, repr=False)
+    """Whether the request caused it, so that it says nothing of the provider's health."""
 
     @classmethod
     def from_status(cls, status: int) -> "Failure":
@@ -37,6 +57,7 @@ class Failure:
 
 
 UNKNOWN = Failure()
+BAD_REQUEST = Failure(by_request=True)
 TIMEOUT = Failure("TIMEOUT", "provider_timeout")
 NO_CREDENTIALS = Failure("AUTH_INVALID", "auth_failure")
 
@@ -53,6 +74,14 @@ def classify(error: BaseException) -> Failure:
         if (status := _status(cause)) is not None:
             return Failure.from_status(status)
     return TIMEOUT if any(map(_is_timeout, chain)) else UNKNOWN
+
+
+def of_call(failure: Failure, error: BaseException) -> Failure:
+    """A call's failure, marked as the request's if the tool was reached and turned it down."""
+    if failure.http_status:
+        return replace(failure, by_request=failure.http_status in _REQUEST_FAULTS)
+    outage = any(_is_named(cause, _OUTAGE_CLASSES) for cause in causes(error))
+    return BAD_REQUEST if failure == UNKNOWN and not outage else failure
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
@@ -78,5 +107,8 @@ def _status(error: BaseException) -> int | None:
 
 
 def _is_timeout(error: BaseException) -> bool:
-    named = any(kind.__name__ in _TIMEOUT_CLASSES for kind in type(error).__mro__)
-    return named or getattr(error, "code", None) == _MCP_TIMEOUT_CODE
+    return _is_named(error, _TIMEOUT_CLASSES) or getattr(error, "code", None) == _MCP_TIMEOUT_CODE
+
+
+def _is_named(error: BaseException, classes: set[str]) -> bool:
+    return any(kind.__name__ in classes for kind in type(error).__mro__)

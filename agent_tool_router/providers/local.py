@@ -12,9 +12,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_tool_router.errors import InputError, ToolError
-from agent_tool_router.mcp_config import ServerConfig, read_config
+from agent_tool_router.mcp_config import ServerConfig, SkippedServer, read_usable
 from agent_tool_router.providers.connection import Connector, Credentials
 from agent_tool_router.providers.decisions import Attempt, Handoff, NoProviderError, ProviderError
+from agent_tool_router.providers.moves import may_move, only_reads
+from agent_tool_router.providers.naming import Naming
 from agent_tool_router.providers.outcomes import OutcomeRecord
 from agent_tool_router.providers.steps import check_seconds
 from agent_tool_router.providers.twins import Twins
@@ -45,9 +47,8 @@ class LocalDecider:
         timeout: float = 20.0,
         refresh: float = 300.0,
     ) -> None:
-        self._servers = {server.name: server for server in read_config(config)}
-        if not self._servers:
-            raise InputError("the config has no enabled server")
+        self._entries = {entry.name: entry for entry in read_usable(config)}
+        self._servers = {n: e for n, e in self._entries.items() if not isinstance(e, SkippedServer)}
         for name, value, kind in (("router", router, Router), ("record", record, OutcomeRecord)):
             if value is not None and not isinstance(value, kind):
                 raise InputError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
@@ -80,7 +81,9 @@ class LocalDecider:
             await self._list(resting)
             tool = await asyncio.to_thread(self._choose, task, tried)
         if tool is None:
-            unlisted = "".join(f". Not listed: {error}" for error in self._unlisted.values())
+            skipped = [e for e in self._entries.values() if isinstance(e, SkippedServer)]
+            causes = [*self._unlisted.values(), *(f"{e.name}: {e.problem}" for e in skipped)]
+            unlisted = "".join(f". Not listed: {cause}" for cause in causes)
             raise NoProviderError(f"no provider has a tool for this task{unlisted}")
         server = self._servers[str(tool.server)]
         return Handoff(
@@ -96,11 +99,29 @@ class LocalDecider:
         await asyncio.to_thread(self.record.record, attempts[-1].provider_id, attempts[-1].failure)
 
     def _choose(self, task: str, tried: set[str]) -> Tool | None:
-        absent = [name for name in self._servers if name not in self._tools]
-        twins = [tool for tool in self._index().find(task, absent) if tool.server not in tried]
+        absent = [name for name in self._entries if name not in self._tools]
+        found, naming = self._index().find(task, absent), Naming(task)
+        if not found or self._may_displace(found[0], absent, naming):
+            return None
+        first, server = found[0], self._servers[str(found[0].server)]
+        others = [t for t in found[1:] if may_move(naming, first, server, t, str(t.server))]
+        twins = [tool for tool in (first, *others) if tool.server not in tried]
         healths = self.record.healths()
         # All healthy providers count alike, and `max` keeps the first: the one that fits best.
         return max(twins, key=lambda t: min(healths.get(str(t.server), 1.0), HEALTHY), default=None)
+
+    def _may_displace(self, tool: Tool, absent: list[str], naming: Naming) -> bool:
+        """Whether a write may be meant for another instance, which is down or lacks the tool."""
+        own, order = self._servers[str(tool.server)], list(self._entries)
+        return not (only_reads(tool) or naming.names_in_full(tool)) and any(
+            naming.places_on(name, beside=own.name)
+            or (name in absent and order.index(name) < order.index(own.name))
+            for name, other in self._entries.items()
+            if other is not own
+            and other.may_run_same_program(own)
+            and name not in own.interchangeable
+            and not naming.names_server(own.name, beside=name)
+        )
 
     def _index(self) -> Twins:
         with self._indexing:
@@ -136,8 +157,6 @@ class LocalDecider:
             return
         tools = []
         for name, entry in listed.items():
-            if name in server.disabled_tools:
-                continue
             try:
                 full_name = server.name + SERVER_SEPARATOR + name
                 tools.append(

@@ -78,10 +78,15 @@ class OutcomeRecord:
             return cls()
 
     def record(self, provider: str, failure: Failure | None = None) -> None:
-        """Note one call to `provider`: a success, unless `failure` is given."""
+        """Note one call to `provider`: a success, unless `failure` is given.
+
+        A failure that the request caused is neither.
+        """
         check_text(provider, "provider")
         if not isinstance(failure, Failure | None):
             raise InputError(f"failure must be a Failure or None, got {type(failure).__name__}")
+        if failure and failure.by_request:
+            return
         try:
             with self._lock, self._database:
                 self._database.execute("BEGIN IMMEDIATE")

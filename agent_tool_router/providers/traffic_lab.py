@@ -147,6 +147,7 @@ def _references(attempt: Attempt) -> dict[str, str | None]:
 
 def _failure_fields(attempt: Attempt) -> dict[str, Any]:
     fields = dataclasses.asdict(attempt.failure) if attempt.failure else {}
+    fields.pop("by_request", None)  # The service's contract has no such field.
     return {name: value for name, value in fields.items() if value is not None}
 
 

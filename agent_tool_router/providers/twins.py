@@ -1,12 +1,12 @@
 """Find the tools, one a provider, that can stand in for each other on a task."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from agent_tool_router.providers.jobs import Job, server_words
-from agent_tool_router.ranking.text import name_text, tool_text, words
+from agent_tool_router.providers.jobs import Job
+from agent_tool_router.providers.naming import Naming
+from agent_tool_router.ranking.text import name_text, tool_text
 from agent_tool_router.router import Router
 from agent_tool_router.tools import Tool
 
@@ -53,8 +53,14 @@ class Twins:
             else:
                 others.append(tool)
         twins = sorted(equals, key=lambda tool: self._preferred.index(str(tool.server))) + others
-        providers, said = [*(str(tool.server) for tool in twins), *absent], _terms(task)
-        return [t for t in twins if not any(_rules_out(said, name, t) for name in providers)]
+        naming = Naming(task)
+        providers = [*(str(tool.server) for tool in twins), *absent]
+        return [
+            tool
+            for tool in twins
+            if not any(naming.prefers_server(name, tool) for name in providers)
+            and not any(naming.prefers_tool(other, tool) for other in twins)
+        ]
 
     def _same_job(self, leader: Tool, rival: Tool) -> bool:
         """A wrong stand-in is worse than none, so any doubt says no."""
@@ -74,25 +80,3 @@ def _phrase(tool: Tool) -> str:
 def _is_copy(one: Tool, other: Tool) -> bool:
     same_text = bool(one.description.strip()) and one.description == other.description
     return same_text and Job.of(one).may_be(Job.of(other), alike=False)
-
-
-def _rules_out(said: set[str], provider: str, tool: Tool) -> bool:
-    """Whether a task with these terms asks for `provider`, and so not for this tool."""
-    own = str(tool.server)
-    if not _is_named(provider, own, said) or _is_named(own, provider, said):
-        return False
-    # "On GitHub" rules GitLab out, but "the weather" does not rule out a second weather server.
-    return not _is_named(provider, own, _terms(f"{tool.name} {tool.description}"))
-
-
-def _is_named(provider: str, beside: str, said: set[str]) -> bool:
-    """Beside `gmail-home`, "work" is enough to name `gmail-work`."""
-    name, shared = server_words(provider), server_words(beside)
-    distinct = [word for word in name if word not in shared and not word.isdigit()]
-    return "".join(name) in said or "".join(distinct) in said
-
-
-def _terms(text: str) -> set[str]:
-    said = words(text)
-    # In pairs too, since "GitHub" is read as two words.
-    return {*said, *map("".join, itertools.pairwise(said))}

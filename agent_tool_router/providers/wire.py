@@ -2,17 +2,16 @@
 
 import contextlib
 import math
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Iterator
 from http import HTTPStatus
 
 import anyio
 import httpx2
 
+from agent_tool_router.mcp_client.replies import ScreenedBody, is_compressed
 from agent_tool_router.providers.decisions import ProviderError
 from agent_tool_router.providers.failures import REFUSALS, causes
 from agent_tool_router.providers.secrets import Secrets
-
-MAX_REPLY_BYTES = 64 * 2**20
 
 
 class Wire:
@@ -59,34 +58,11 @@ class Wire:
             if self._sse and response.is_error:
                 # The SDK would only log this, with the URL, and go on waiting for an answer.
                 response.status_code, self._scope.deadline = HTTPStatus.ACCEPTED, -math.inf
-        if response.headers.get("Content-Encoding", "identity").lower() != "identity":
+        if is_compressed(response):
             raise ProviderError("it compressed its reply, though asked not to")
         if isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Screened(response.stream, self._screen)
+            response.stream = ScreenedBody(response.stream, self._screen)
 
     def _screen(self, data: bytes) -> bytes:
         # An SSE stream opens with the URL to post to, which may need the key that it repeats.
         return self.secrets.hide_bytes(data) if self._has_posted else data
-
-
-class _Screened(httpx2.AsyncByteStream):
-    """A body without credentials. It passes in whole lines, so that none is split over chunks."""
-
-    def __init__(self, inner: httpx2.AsyncByteStream, screen: Callable[[bytes], bytes]) -> None:
-        self._inner, self._screen = inner, screen
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        held: list[bytes] = []
-        size = 0
-        async for chunk in self._inner:
-            size += len(chunk)
-            if size > MAX_REPLY_BYTES:
-                raise ProviderError(f"its reply is over {MAX_REPLY_BYTES:,} bytes")
-            if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield self._screen(b"".join([*held, chunk[:end]]))
-                held.clear()
-            held.append(chunk[end:])
-        yield self._screen(b"".join(held))
-
-    async def aclose(self) -> None:
-        await self._inner.aclose()

@@ -45,6 +45,31 @@ def test_searches_made_together_each_get_their_own_calls():
     assert traces_of(("1", "a"), ("2", "b"), "a", "b") == [("1", "a", ""), ("2", "b", "")]
 
 
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([("1", "abc"), ("2", "bac"), "a"], [("1", "a", "")]),
+        ([("1", "abc"), ("2", "bac"), "c"], []),
+        ([("1", "ab"), ("2", "ac"), "a"], []),
+        ([("1", "a"), ("2", "b"), "z"], []),
+        ([("1", "ab"), ("1", "abc"), "b"], [("1", "b", "")]),
+        ([("1", "ab"), ("2", "ba"), "a", ("3", "cb"), "b"], [("1", "a", "")]),
+        ([("1", "abcd"), "a", ("2", "cdab"), "d", "a"], [("1", "a", ""), ("2", "d", "a")]),
+    ],
+)
+def test_a_call_is_credited_only_to_the_search_that_clearly_found_it(steps, expected):
+    assert traces_of(*steps) == expected
+
+
+@pytest.mark.anyio
+async def test_a_later_search_that_also_shows_the_tool_is_not_credited(tmp_path, shop):
+    async with connect({"shop": {"url": shop.url}}, log=tmp_path / "log.jsonl") as client:
+        await search(client, "weather forecast", limit=10)
+        await search(client, "take a photo", limit=10)
+        await call(client, "shop__get_forecast")
+    assert [trace.query for trace in Log(tmp_path / "log.jsonl")] == ["weather forecast"]
+
+
 def test_a_tool_known_from_before_answers_no_search():
     assert traces_of(("1", "a"), "a", ("2", "b"), "a", "pinned") == [("1", "a", "")]
 

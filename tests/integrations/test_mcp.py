@@ -5,13 +5,14 @@ import fastmcp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mcp import Client, types
+from mcp import Client, StdioServerParameters, types
 from mcp.server.lowlevel import Server
 
 from agent_tool_router import InputError, ToolError
 from agent_tool_router.integrations import mcp as integration
 from agent_tool_router.integrations.mcp import list_tools, router_from_sessions
 from tests.support.agent_runs import NAMES, NO_PARAMETERS, TOOLS, WEATHER, functions
+from tests.support.mcp_gateway import Child
 
 
 def server_of(page_at):
@@ -119,3 +120,14 @@ def test_a_router_is_brought_up_to_date():
 def test_what_is_not_a_session_is_refused(sessions, message):
     with pytest.raises(InputError, match=message):
         asyncio.run(router_from_sessions(sessions))
+
+
+def test_a_malformed_or_app_only_tool_is_left_out(tmp_path):
+    async def names():
+        command = StdioServerParameters(**Child(tmp_path, "odd", "flawed", "whole").config)
+        async with Client(command, mode="legacy") as client:
+            return {tool.name for tool in (await router_from_sessions(client)).tools}
+
+    found = asyncio.run(names())
+    assert {"echo", "grow", "for_both"} <= found
+    assert not found & {"no_schema", "app_only"}

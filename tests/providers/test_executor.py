@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from starlette.responses import PlainTextResponse
 
 from agent_tool_router import InputError
+from agent_tool_router.mcp_client import lines
 from agent_tool_router.mcp_config import HttpServer, StdioServer
 from agent_tool_router.providers import (
     AgentError,
@@ -301,7 +302,7 @@ def test_a_result_loses_only_credentials_and_an_error_whatever_may_be_one():
 
 def test_a_reply_past_the_limit_is_a_failure(world, monkeypatch):
     async def greedy(task, tool):
-        monkeypatch.setattr(wire, "MAX_REPLY_BYTES", 5_000)
+        monkeypatch.setattr(lines, "MAX_MESSAGE_BYTES", 5_000)
         await tool({"city": "x" * 10_000})
 
     with pytest.raises(FailoverError) as raised:

@@ -30,7 +30,7 @@ def timed(config):
 
 
 def test_a_failing_provider_is_passed_over_and_later_tried_again(world):
-    executor, now = timed(world.config)
+    executor, now = timed(world.mirrors)
     assert tried(executor) == ["alpha"]
     world.alpha.fault = Fault(402, "call")
     assert tried(executor) == ["alpha", "beta"]
@@ -177,6 +177,7 @@ def test_an_sse_provider_that_refuses_a_write_is_left_without_waiting(world, cap
     with serving(provider("alpha", world.effects).sse_app(), "/sse") as old:
         old.fault = Fault(402, "call")
         config = {"mcpServers": {"old": {"url": old.url}, "beta": {"url": world.beta.url}}}
+        config["interchangeable"] = [["old", "beta"]]
         executor = Executor(LocalDecider(config, record=OutcomeRecord()), timeout=3600)
         result = asyncio.run(asyncio.wait_for(executor.call(EMAIL, filled("Ann")), 50))
     assert str(result.attempts[0]) == "old (send_email): PAYMENT_REQUIRED (HTTP 402)"

@@ -9,6 +9,8 @@ first message is not `initialize`. Modes:
     broken    exit at once
     stubborn  have a child, and outlive both the end of input and SIGTERM
     modern    speak only revision 2026-07-28
+    flawed    also list the tools of `flawed_tools.json`
+    whole     but not those with half a character
 """
 
 import json
@@ -43,6 +45,10 @@ def list_tools(params):
     start = int(params.get("cursor") or 0)
     page = list(TOOLS.items())[start : start + PAGE]
     tools = [{"name": n, "description": d, "inputSchema": {"type": "object"}} for n, d in page]
+    if "flawed" in MODES:
+        with open(os.path.join(os.path.dirname(__file__), "flawed_tools.json")) as file:
+            flawed = json.load(file)
+        tools += [t for t in flawed if "whole" not in MODES or "\\ud83d" not in json.dumps(t)]
     # The last page points to itself.
     return {"tools": tools, "nextCursor": str(start + PAGE if start + PAGE < len(TOOLS) else start)}
 
@@ -58,6 +64,8 @@ def call_tool(params):
         del TOOLS["grow"]
         TOOLS["bake_bread"] = "Bake a loaf of sourdough bread."
         send(method="notifications/tools/list_changed")
+    if repeat := (params.get("arguments") or {}).get("repeat"):
+        return {"content": [{"type": "text", "text": "x" * repeat}]}
     answer = dict(os.environ) if name == "environment" else params.get("arguments") or {}
     return None if name == "ignore" else {"content": [], "structuredContent": answer}
 

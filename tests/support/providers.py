@@ -113,6 +113,7 @@ def running():
             world.servers[name] = stack.enter_context(serving(app))
             setattr(world, name, world.servers[name])
         world.config = {"mcpServers": {name: {"url": world.servers[name].url} for name in servers}}
+        world.mirrors = world.config | {"interchangeable": [["alpha", "beta"]]}
         yield world
 
 

@@ -1,164 +1,125 @@
-"""Read the files in which MCP clients keep their servers.
+"""One server's entry in a config."""
 
-Errors and reprs name servers and fields and never their values, any of which may be a secret.
-"""
-
+import dataclasses
+import itertools
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from agent_tool_router.errors import InputError, import_extra
-
-MAX_CONFIG_BYTES = 10_000_000
+from agent_tool_router.errors import import_extra
+from agent_tool_router.mcp_config.servers import (
+    ConfigError,
+    HttpServer,
+    ServerConfig,
+    SkippedServer,
+    StdioServer,
+)
 
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
 _SHELL_VARIABLE = re.compile(r"([A-Za-z_]\w*)(?::-(.*))?", re.DOTALL)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _URL_FIELDS = ("url", "serverUrl", "httpUrl")
-_TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
-_CLIENT_FOLDERS = (".vscode", ".cursor")
-
-
-class ConfigError(InputError):
-    """An MCP config cannot be read."""
-
-
-@dataclass(frozen=True, slots=True)
-class StdioServer:
-    """A server that runs as a child process. `env` holds only what was configured for it."""
-
-    name: str
-    command: str = field(repr=False)
-    args: tuple[str, ...] = field(default=(), repr=False)
-    env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
-    cwd: str | None = field(default=None, repr=False)
-    disabled_tools: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class HttpServer:
-    """A server at a URL. The transport is streamable HTTP, or the older SSE."""
-
-    name: str
-    url: str = field(repr=False)
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
-    transport: Literal["http", "sse"] = "http"
-    disabled_tools: tuple[str, ...] = ()
-
-
-ServerConfig = StdioServer | HttpServer
-
-
-def read_config(config: str | os.PathLike[str] | Mapping[str, Any]) -> list[ServerConfig]:
-    """The enabled servers of a config file, or of the mapping that such a file holds."""
-    if isinstance(config, Mapping):
-        source, document, folder = "config", config, Path.cwd()
-    else:
-        path = Path(config).expanduser()
-        source, document, folder = str(path), _parse(path), path.absolute().parent
-    workspace = folder.parent if folder.name in _CLIENT_FOLDERS else folder
-    entries = (
-        _Entry(source, name, fields, workspace)
-        for name, fields in _server_table(document, source).items()
-    )
-    return [entry.server() for entry in entries if entry.enabled()]
-
-
-def _parse(path: Path) -> Any:
-    jsonc = import_extra("jsonc", "mcp")
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, count in Counter(key for key, _ in pairs).items():
-            if count > 1:
-                raise ConfigError(f"{path}: the key {key!r:.80} appears twice in one object")
-        return dict(pairs)
-
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_CONFIG_BYTES + 1)
-        if len(data) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path}: the file is over {MAX_CONFIG_BYTES:,} bytes")
-        text = data.decode(json.detect_encoding(data))
-        if not text.strip():
-            raise ConfigError(f"{path}: the file is empty")
-        return jsonc.loads(text, object_pairs_hook=without_repeats)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: the file is not UTF-8 text") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: the JSON is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}: not valid JSON {_place(error, text)}: {error.msg}") from None
-
-
-def _place(error: json.JSONDecodeError, text: str) -> str:
-    keys = re.findall(r'"([\w .-]{1,80})"\s*:', error.doc[: error.pos])
-    # The parser drops comments with their line ends, so after one its line numbers are off.
-    if not keys or text.startswith(error.doc[: error.pos]):
-        return f"at line {error.lineno}"
-    return f"after the key {keys[-1]!r}"
-
-
-def _server_table(document: Any, source: str) -> Mapping[str, Any]:
-    if isinstance(document, Mapping):
-        # VS Code's settings.json keeps its table one level down.
-        holders = (
-            [document, document["mcp"]] if isinstance(document.get("mcp"), Mapping) else [document]
-        )
-        tables = [
-            (key, part[key]) for part in holders for key in ("mcpServers", "servers") if key in part
-        ]
-        merged: dict[str, Any] = {}
-        for key, table in tables:
-            if not isinstance(table, Mapping):
-                raise ConfigError(f"{source}: {key!r} must be an object of servers by name")
-            if repeated := merged.keys() & table.keys():
-                raise ConfigError(f"{source}: server {min(repeated)!r} is defined twice")
-            merged.update(table)
-        if tables:
-            return merged
-    raise ConfigError(f"{source}: expected an object with 'mcpServers' or 'servers'")
+_TRANSPORTS = {
+    "stdio": "stdio",
+    "local": "stdio",
+    "http": "http",
+    "streamablehttp": "http",
+    "sse": "sse",
+}
+# Each client has its own spelling of these.
+_ON = re.compile(r"(?:is_?)?(?:enabled?|active)", re.IGNORECASE)
+_OFF = re.compile(r"(?:is_?)?disabled?", re.IGNORECASE)
+_ALLOWED = re.compile(r"(?:(?:allow(?:ed)?|enabled?|included?)[_-]?)?tools", re.IGNORECASE)
+_DENIED = re.compile(
+    r"(?:disabled?|excluded?|(?:disallow|block)(?:ed)?|deny|denied)[_-]?tools", re.IGNORECASE
+)
+_SANDBOXED = re.compile(r"sandbox(?:ed|_?enabled)?", re.IGNORECASE)
+_OTHER_FILTER = re.compile(
+    r"tools?[_-]?(?:filters?|configuration|(?:allow|deny|block)[_-]?list)", re.IGNORECASE
+)
+_LAUNCHER = re.compile(r"npx|bunx?|node|deno|uvx?|pipx|python[\d.]*|docker|podman|java|cmd")
+_DOMAIN = re.compile(r"\w+://(?:[^/@]*@)?(?:[\w${}-]+\.)*?((?:[\w-]+\.)?[\w-]+)(?:[:/?]|$)")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class _Entry:
+class Entry:
     """One server's fields, as written."""
 
-    source: str
     name: str
     fields: Any
     workspace: Path
 
-    def enabled(self) -> bool:
-        if not isinstance(self.name, str) or not self.name.strip():
-            raise ConfigError(f"{self.source}: a server's name must be text that is not blank")
+    def read(self) -> ServerConfig | SkippedServer | None:
+        """None if the server is turned off."""
         if not isinstance(self.fields, Mapping):
-            raise ConfigError(f"{self.source}: server {self.name!r} must be an object")
-        for key in ("disabled", "enabled"):
-            if not isinstance(self.fields.get(key), bool | None):
-                raise self._error(key, "must be true or false")
-        return self.fields.get("disabled") is not True and self.fields.get("enabled") is not False
+            return SkippedServer(str(self.name), "it must be an object")
+        try:
+            if False in self._switches(_ON) or True in self._switches(_OFF):
+                return None
+            if not isinstance(self.name, str) or not self.name.strip():
+                raise ConfigError("its name must be text that is not blank")
+            return dataclasses.replace(
+                self._server(), program=self._program(), **self._restrictions()
+            )
+        except ConfigError as error:
+            return SkippedServer(str(self.name), str(error), program=self._program())
 
-    def server(self) -> ServerConfig:
+    def _server(self) -> ServerConfig:
         url_key = next((key for key in _URL_FIELDS if self.fields.get(key)), "url")
         transport = self._transport(url_key)
-        if self.fields.get("includeTools") is not None:  # Ignored, it would allow every tool.
-            raise self._error("includeTools", "is not supported: list the others in 'excludeTools'")
-        hidden = self._texts("disabledTools") + self._texts("excludeTools")
         if transport != "stdio":
             kind: Literal["http", "sse"] = "sse" if transport == "sse" else "http"
-            return HttpServer(self.name, self._url(url_key), self._headers(), kind, hidden)
+            return HttpServer(self.name, self._url(url_key), self._headers(), kind)
         env = self._env()
         command = os.path.expanduser(self._required("command"))
         cwd = str(self._path("cwd")) if self.fields.get("cwd") else None
-        return StdioServer(self.name, command, self._texts("args", env), env, cwd, hidden)
+        return StdioServer(self.name, command, self._texts("args", env), env, cwd)
+
+    def _restrictions(self) -> dict[str, Any]:
+        """To ignore one would run what the user has ruled out."""
+        for key in self._keys(_SANDBOXED):
+            # Rules under `sandbox` apply unless `sandboxEnabled` turns them off.
+            if self.fields[key] and self.fields.get("sandboxEnabled") is not False:
+                raise self._error(key, "asks for a sandbox, and there is none to run it in")
+        for key in self._keys(_OTHER_FILTER):
+            raise self._error(key, "is not supported: use 'includeTools' or 'excludeTools'")
+        return {
+            "allowed_tools": tuple(map(self._tool_names, self._keys(_ALLOWED))),
+            "disabled_tools": sum(map(self._tool_names, self._keys(_DENIED)), ()),
+        }
+
+    def _program(self) -> tuple[str, ...]:
+        """From the fields as written, so that it is known for a skipped server too."""
+        if url := next(filter(None, map(self.fields.get, _URL_FIELDS)), None):
+            domain = _DOMAIN.match(str(url))
+            return ("http", domain[1]) if domain else ("http",)
+        if not (command := Path(str(self.fields.get("command") or "")).name):
+            return ()
+        parts, args = ["stdio", command], self.fields.get("args")
+        if _LAUNCHER.fullmatch(command) and isinstance(args, list | tuple):
+            words = (str(arg) for arg in args if arg != "run" and not str(arg).startswith("-"))
+            parts += [word.rpartition("@")[0] or word for word in itertools.islice(words, 1)]
+        return tuple(itertools.takewhile(lambda part: "${" not in part, parts))
+
+    def _keys(self, spellings: re.Pattern[str]) -> list[str]:
+        given = (key for key, value in self.fields.items() if value is not None)
+        return [key for key in given if spellings.fullmatch(str(key))]
+
+    def _switches(self, spellings: re.Pattern[str]) -> list[bool]:
+        for key in (keys := self._keys(spellings)):
+            if not isinstance(self.fields[key], bool):
+                raise self._error(key, "must be true or false")
+        return [self.fields[key] for key in keys]
+
+    def _tool_names(self, key: str) -> tuple[str, ...]:
+        if isinstance(self.fields[key], str):
+            return tuple(name.strip() for name in self._text(self.fields[key], key).split(","))
+        return tuple(name.strip() for name in self._texts(key))
 
     def _transport(self, url_key: str) -> str:
         key = "type" if "type" in self.fields else "transport"
@@ -270,4 +231,4 @@ class _Entry:
         raise self._error(key, f"uses the environment variable {name}, which is not set")
 
     def _error(self, key: str, problem: str) -> ConfigError:
-        return ConfigError(f"{self.source}: server {self.name!r}: {key!r} {problem}")
+        return ConfigError(f"{key!r} {problem}")

@@ -1,0 +1,1 @@
+"""What the gateway and providers both do as clients of MCP servers."""
