@@ -76,7 +76,11 @@ def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
     tools = unwrap_listing(tools)
     if not isinstance(tools, Mapping):
         for position, entry in enumerate(_as_iterable(tools, "tools")):
-            yield f"tools[{position}]", None, entry
+            if (group := tools_of_group(entry)) is None:
+                yield f"tools[{position}]", None, entry
+                continue
+            for at, inner in enumerate(_as_iterable(group, f"tools[{position}].tools")):
+                yield f"tools[{position}].tools[{at}]", entry["name"].strip() or None, inner
         return
     if isinstance(tools.get("name"), str) or tools.get("type") == "function":
         raise ToolError("tools: got a single tool; put it in a list")
@@ -88,7 +92,20 @@ def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
             yield place, None, (key, value)
             continue
         for position, entry in enumerate(_as_iterable(unwrap_listing(value), place)):
-            yield f"{place}[{position}]", key, entry
+            if tools_of_group(entry) is None:
+                yield f"{place}[{position}]", key, entry
+            else:
+                yield from ((place, server, inner) for _, server, inner in _entries([entry]))
+
+
+def tools_of_group(value: Any) -> Any:
+    """What a server or a toolkit with a name of its own holds. None for anything else."""
+    if not isinstance(value, Mapping) or not isinstance(value.get("name"), str):
+        return None
+    if any(value.get(name) for name in _SCHEMA_FIELDS):
+        return None  # An agent that is offered as a tool.
+    held = (value.get(key) for key in ("tools", "functions"))
+    return next((tools for tools in held if isinstance(tools, list | tuple | Mapping)), None)
 
 
 def unwrap_listing(value: Any) -> Any:
@@ -97,15 +114,16 @@ def unwrap_listing(value: Any) -> Any:
         if "result" not in value:
             raise ToolError(f"the JSON-RPC message holds no result: {value.get('error')!r:.200}")
         value = value["result"]
+    if (group := tools_of_group(value)) is not None:
+        return group
     listed = _field(value, "tools")
     if not isinstance(listed, list | tuple):
         return value
-    if isinstance(value, Mapping) and any(
-        key != "tools" and isinstance(unwrap_listing(other), list | tuple)
-        for key, other in value.items()
-    ):
-        return value
-    return listed
+    others = [v for key, v in value.items() if key != "tools"] if isinstance(value, Mapping) else []
+    # A text, such as a version, describes the list. A table of servers has none.
+    if any(isinstance(other, str | int | float) for other in others):
+        return listed
+    return value if any(isinstance(unwrap_listing(o), list | tuple) for o in others) else listed
 
 
 def _as_iterable(value: Any, place: str) -> Iterable[Any]:

@@ -237,3 +237,51 @@ def test_errors_in_tool_files_name_the_file(tmp_path, content, cause):
     for path in tmp_path, tmp_path / "t.json":
         with pytest.raises(ToolError, match=cause):
             read_tools_file(path)
+
+
+TWO = [{"name": "pay", "description": "Pay a bill"}, {"name": "sum", "description": "Add up"}]
+SHEET = "pay,Pay a bill\nsum,Add up\n"
+RENAMED = [{"tool": tool["name"], "description": tool["description"]} for tool in TWO]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", json.dumps({"name": "shop", "description": "A shop", "tools": TWO})),
+        ("a.json", json.dumps({"name": "shop", "tools": TWO, "prompts": [], "tags": ["a"]})),
+        ("a.json", json.dumps({"version": "1", "tools": TWO, "resources": []})),
+        ("a.json", json.dumps(RENAMED)),
+        ("a.jsonl", "\n".join(map(json.dumps, RENAMED))),
+        ("a.json", f"```json\n{json.dumps(TWO, indent=1)}\n```\n"),
+        ("a.txt", f"```\n{json.dumps(TWO, indent=1)}\n```"),
+        ("a.jsonl", "```jsonl\n" + "\n".join(map(json.dumps, TWO)) + "\n```"),
+        ("a.csv", f"```csv\nname,description\n{SHEET}```\nAsk, if you need more.\n"),
+        ("a.csv", f"tool,description\n{SHEET}"),
+        ("a.csv", f"Tool Name,Summary\n# Money\n{SHEET}Total,2\n"),
+        ("a.txt", "| Tool | Description |\n|:--|---|\n| pay | Pay a bill |\n| sum | Add up |\n"),
+    ],
+    ids=range(12),
+)
+def test_what_surrounds_tools_is_no_tool(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    tools = read_tools_file(tmp_path / name)
+    assert [{"name": tool.name, "description": tool.description} for tool in tools] == TWO
+
+
+@pytest.mark.parametrize("joined", [json.dumps, lambda rows: "\n".join(map(json.dumps, rows))])
+def test_several_named_groups_are_servers(tmp_path, joined):
+    groups = [{"name": name, "tools": TWO[:1]} for name in ("shop", "bank")]
+    (tmp_path / "a.json").write_text(joined(groups))
+    assert [t.name for t in read_tools_file(tmp_path / "a.json")] == ["shop__pay", "bank__pay"]
+
+
+def test_a_fence_inside_a_cell_is_kept(tmp_path):
+    (tmp_path / "a.csv").write_text('name,description\nrun,"Use:\n```\nrun\n```\n"\nsum,\n')
+    tools = read_tools_file(tmp_path / "a.csv")
+    assert [(t.name, t.description) for t in tools] == [("run", "Use:\n```\nrun\n```"), ("sum", "")]
+
+
+def test_a_table_without_a_column_of_names_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text(SHEET)
+    with pytest.raises(ToolError, match="expected the columns 'name' and 'description'"):
+        read_tools_file(tmp_path / "a.csv")

@@ -17,7 +17,9 @@ _ERROR_TEXT = re.compile(
     re.VERBOSE,
 )
 _FIRST_KEY = re.compile(r'\s*\{\s*"(\w+)"')
-_ALARM = re.compile(r"rror|RROR|false|fail|FAIL")
+_ALARM = re.compile(r"rror|RROR|false|fail|FAIL|time|\b[45]\d\d\b")
+_STATUSES = ("status", "status_code", "statusCode")
+_FAILED_STATUS = re.compile(r"error(?:ed)?|failure|timed?[ _]?out|[45]\d\d", re.IGNORECASE)
 _HEAD_CHARS = 200
 # A result with other keys is data, such as the record of a job that failed.
 _ENVELOPE = frozenset(
@@ -46,6 +48,8 @@ _ENVELOPE = frozenset(
         "traceback",
         "request_id",
         "jsonrpc",
+        "tool_call_id",
+        "tool_use_id",
     ]
 )
 
@@ -62,12 +66,13 @@ def _is_error_object(text: str) -> bool:
         result = json.loads(text)
     except (ValueError, RecursionError):
         return False
-    if any(value and key not in _ENVELOPE for key, value in result.items()):
+    own = _ENVELOPE | ({"name"} if "tool_call_id" in result else set())
+    if any(value and key not in own for key, value in result.items()):
         return False
     return (
         any(result.get(key) for key in ("error", "is_error", "isError"))
         or (isinstance(result.get("errors"), list) and bool(result["errors"]))
         or result.get("success") is False
         or result.get("ok") is False
-        or str(result.get("status")).lower() in ("error", "failure")
+        or any(_FAILED_STATUS.fullmatch(str(result.get(key))) for key in _STATUSES)
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from agent_tool_router.conversations.builder import Builder
 from agent_tool_router.conversations.content import Fields, fields, items
+from agent_tool_router.conversations.flags import reports_failure
 
 
 def read_calls(message: Fields, builder: Builder) -> None:
@@ -22,5 +23,5 @@ def arguments_of(call: Fields) -> Any:
 
 
 def read_result(message: Fields, builder: Builder) -> None:
-    failed = message("status") == "error" or message("is_error") or message("tool_call_error")
+    failed = reports_failure(message, strict=False)
     builder.result(message("tool_call_id"), message("content"), failed, message("name"))

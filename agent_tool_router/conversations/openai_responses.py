@@ -9,7 +9,7 @@ _OWN_CALLS = frozenset({"function_call", "custom_tool_call", "mcp_call"})
 
 def read_item(kind: str, item: Fields, builder: Builder) -> None:
     """Reasoning, references, approvals and the like say nothing of which tool was called."""
-    failed = item("status") == "failed" or item("error")
+    failed = item("status") in ("failed", "incomplete") or item("error")
     if kind.endswith("_output"):
         builder.result(item("call_id"), item("output") or item("tools"), failed)
     elif kind.endswith("_call"):

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from agent_tool_router.conversations.content import fields
+from agent_tool_router.conversations.flags import reports_failure
 from agent_tool_router.logs.layouts import Run, run_of
 from agent_tool_router.logs.scratch import Scratch, Shelf
 from agent_tool_router.logs.values import decoded, task_of
@@ -50,6 +51,8 @@ class MessageRows:
         task = task_of(row) if isinstance(row, dict) else None
         if isinstance(row, dict) and isinstance(calls := row.get("tool_calls"), str):
             row = row | {"tool_calls": decoded(calls or None, "'tool_calls'")}
+        if isinstance(row, dict) and row.get("role") in ("tool", "function"):
+            reports_failure(row.get, strict=True)  # A live conversation is read more leniently.
         if task is None and place.endswith("]"):
             # From the caller's own list, which may hold SDK objects that JSON would spoil.
             self._objects.setdefault(origin, []).append((place, None, row))

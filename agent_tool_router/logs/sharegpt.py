@@ -3,15 +3,17 @@
 ShareGPT gives a call a turn of its own; Hermes and ToolACE write calls in the assistant's text.
 """
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
+from agent_tool_router.conversations import flags
 from agent_tool_router.errors import TraceError
 from agent_tool_router.logs import hermes, toolace
 from agent_tool_router.logs.declared import name_of, own_tools
-from agent_tool_router.logs.values import as_object, decoded
+from agent_tool_router.logs.values import as_object, decoded, first, looks_like_json
 
 _ROLES = {
     "human": "user",
@@ -24,6 +26,8 @@ _ROLES = {
 }
 _LIST_OF_OBJECTS = re.compile(r'\[\s*\{\s*"')
 _LISTS_TRIED = 20
+_CONTENT = ("content", "results", "result", "output")
+_ENVELOPE = flags.KEYS | {"tool_call_id", "name", "role", *_CONTENT}
 
 
 def translate(
@@ -41,7 +45,7 @@ def translate(
     for position, (message, (role, text)) in enumerate(zip(messages, turns, strict=True)):
         try:
             if role == "tool" or (role == "user" and hermes.has_results(text)):
-                translated += _results(text, waiting)
+                translated += _results(message, text, waiting)
             elif role in ("assistant", "function_call"):
                 calls = _calls(role, text, names)
                 waiting = len(calls)
@@ -66,7 +70,7 @@ def _is_textual(message: Any) -> bool:
 
 def _role_and_text(message: Any) -> tuple[str | None, Any]:
     """The role is None for a message that needs no translation."""
-    if not isinstance(message, dict) or message.get("tool_calls") or message.get("tool_call_id"):
+    if not isinstance(message, dict) or message.get("tool_calls"):
         return None, None
     role = message.get("role") or message.get("from")
     text = message.get("content") if message.get("value") is None else message["value"]
@@ -104,35 +108,37 @@ def _calls(role: str, text: Any, names: list[str]) -> list[Any]:
     return [as_object(call, "a call") for call in (calls if isinstance(calls, list) else [calls])]
 
 
-def _results(text: Any, waiting: int) -> list[dict[str, Any]]:
+def _results(message: dict[str, Any], text: Any, waiting: int) -> list[dict[str, Any]]:
     """One turn may answer several calls."""
     if hermes.has_results(text):
         results = [_parsed(block) for block in hermes.results(text)]
+    elif _is_envelope(listed := _parsed(text)):
+        results = [listed]
     else:
-        listed = _parsed(text)
         one_each = isinstance(listed, list) and len(listed) == waiting
-        results = (
-            listed if one_each and (waiting > 1 or _is_named(listed and listed[0])) else [text]
-        )
-    return [
-        {
-            "role": "tool",
-            "name": item["name"],
-            "content": item.get("content") or item.get("results"),
-        }
-        if _is_named(item)
-        else {"role": "tool", "content": item}
-        for item in results
-    ]
+        several = one_each and (waiting > 1 or _is_envelope(listed and listed[0]))
+        results = listed if several and not message.get("tool_call_id") else [text]
+    # Of several results, the turn's own fields do not say which one they are about.
+    outer = {key: message[key] for key in message.keys() & {"tool_call_id", *flags.KEYS}}
+    return [{**(outer if len(results) == 1 else {}), **_as_message(item)} for item in results]
 
 
-def _is_named(result: Any) -> bool:
-    return isinstance(result, dict) and result.keys() in ({"name", "content"}, {"name", "results"})
+def _as_message(result: Any) -> dict[str, Any]:
+    if not _is_envelope(result):
+        return {"role": "tool", "content": result}
+    return {**result, "role": "tool", "content": first(result, _CONTENT)}
+
+
+def _is_envelope(result: Any) -> bool:
+    """Whether it says which call it answers, and so is more than the tool's own data."""
+    if not isinstance(result, dict):
+        return False
+    named = "name" in result and not result.keys().isdisjoint({"error", *_CONTENT})
+    return "tool_call_id" in result or (named and result.keys() <= _ENVELOPE)
 
 
 def _parsed(text: Any) -> Any:
     """A result is any text, so one that is not JSON is no error."""
-    try:
-        return json.loads(text) if isinstance(text, str) else text
-    except ValueError:
-        return text
+    with contextlib.suppress(TraceError):
+        return decoded(text, "a result") if looks_like_json(text) else text
+    return text

@@ -5,6 +5,7 @@ import logging
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from agent_tool_router.conversations import Call, Conversation, read_conversation
@@ -12,6 +13,7 @@ from agent_tool_router.errors import TraceError
 from agent_tool_router.logs.layouts import Run
 from agent_tool_router.logs.message_rows import Groups
 from agent_tool_router.logs.scratch import Scratch, Shelf
+from agent_tool_router.logs.span_copies import distinct_executions, with_choices_made
 from agent_tool_router.logs.spans import Span, read_span
 
 _Heard = list[tuple[Span, Conversation]]
@@ -37,7 +39,8 @@ class Spans:
             return []
         self._has_gen_ai = True
         trace_id, span, declared = found
-        read_conversation(span.messages)  # Now, so that a bad span is reported at its own line.
+        # Now, so that a bad span is reported at its own line.
+        read_conversation(chain(span.messages, *span.choices))
         self._shelf.add(trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)])
         return declared
 
@@ -55,12 +58,14 @@ class Spans:
 
 
 def _runs(spans: list[Span]) -> list[Run]:
+    spans = with_choices_made(spans)
     models = [span for span in spans if not span.tool and not span.is_agent]
     # An agent's span repeats what the spans of its model say.
     heard = _conversations(models) or _conversations([span for span in spans if span.is_agent])
     if any(conversation.history and not conversation.query for _, conversation in heard):
         raise TraceError(_NO_REQUEST)
-    unmatched = _mark_failures(heard, [span for span in spans if span.tool])
+    called = {call.name for _, conversation in heard for call in conversation.calls}
+    unmatched = _mark_failures(heard, distinct_executions(spans, called))
     _attach(unmatched, heard, [span.start for span in models])
     task = next((span.task for span in spans if span.task), None)
     return [Run(conversation, task=span.task or task) for span, conversation in heard]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from agent_tool_router.conversations.content import result_text
+from agent_tool_router.conversations.content import fields, result_text
 from agent_tool_router.conversations.failures import is_error_text
+from agent_tool_router.conversations.flags import reports_failure
 from agent_tool_router.errors import TraceError
 from agent_tool_router.logs.layouts import MESSAGES
 from agent_tool_router.logs.tables import is_table_row
-from agent_tool_router.logs.values import as_object, decoded, decoded_list, first
+from agent_tool_router.logs.values import as_object, decoded, decoded_list, first, looks_like_json
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _TRACE_ID = ("traceId", "trace_id", "traceid", "TraceId", "context.trace_id")
@@ -22,6 +23,8 @@ _ATTRIBUTES = ("attributes", "span_attributes", "SpanAttributes")
 _STATUS = ("status_code", "statusCode", "StatusCode", "status.code", "code", "otel_status_code")
 _GEN_AI_COLUMNS = ("gen_ai.", "attributes.gen_ai.")
 _AGENT_OPERATIONS = ("invoke_agent", "create_agent", "invoke_workflow")
+AGENT, MCP_CLIENT, SERVER = range(3)
+_KIND = ("kind", "span_kind", "spanKind", "SpanKind")
 _INDEX = re.compile(r"(\d{1,9})\.(.+)")
 
 
@@ -35,11 +38,15 @@ class Span:
     task: str | None
     is_agent: bool
     messages: list[Any]
-    """What the model was sent, then what it answered."""
+    """What the model was sent."""
+    choices: list[list[Any]]
+    """What it answered. Of several choices, an agent acts on one."""
     tool: str | None
     """The name of the tool, if the span is its execution."""
     call_id: str | None
     failed: bool
+    layer: int
+    """Who recorded an execution: `AGENT`, `MCP_CLIENT` or `SERVER`."""
 
 
 def is_export(row: dict[str, Any]) -> bool:
@@ -84,6 +91,7 @@ def read_span(place: str, row: dict[str, Any]) -> tuple[str, Span, list[Any]] | 
         raise TraceError("a tool's span must have 'gen_ai.tool.name'")
     task, call_id = attributes.get("gen_ai.conversation.id"), attributes.get("gen_ai.tool.call.id")
     start = _time(first(row, (*_START, "timestamp", "Timestamp")))
+    has_messages = not tool and operation != "embeddings"
     span = Span(
         place,
         str(first(row, _SPAN_ID) or place),
@@ -92,10 +100,12 @@ def read_span(place: str, row: dict[str, Any]) -> tuple[str, Span, list[Any]] | 
         max(start, _time(first(row, _END))),
         None if task is None else str(task),
         operation in _AGENT_OPERATIONS,
-        [] if tool or operation == "embeddings" else _messages(attributes),
+        _sent(attributes) if has_messages else [],
+        _choices(attributes, operation in _AGENT_OPERATIONS) if has_messages else [],
         tool,
         None if call_id is None else str(call_id),
-        _failed(row, attributes),
+        bool(tool) and _failed(row, attributes),
+        _layer(row, attributes),
     )
     return str(first(row, _TRACE_ID) or task or place), span, _declared(attributes, tool)
 
@@ -148,22 +158,36 @@ def _time(value: Any) -> float:
 
 def _failed(row: dict[str, Any], attributes: dict[str, Any]) -> bool:
     status = row.get("status")
+    status = decoded(status, "'status'") if looks_like_json(status) else status
     code = first(status, _STATUS) if isinstance(status, dict) else status or first(row, _STATUS)
+    is_otlp_code = str(code) in ("0", "1", "0.0", "1.0")
     return (
-        str(code).upper() in ("2", "ERROR", "STATUS_CODE_ERROR")
+        str(code) in ("2", "2.0")
+        or (not is_otlp_code and reports_failure({"status": code}.get, strict=True))
         or "error.type" in attributes
         or is_error_text(result_text(attributes.get("gen_ai.tool.call.result")))
     )
 
 
-def _messages(attributes: dict[str, Any]) -> list[Any]:
-    sent, answered = (
-        decoded_list(attributes.get(key), key)
-        for key in ("gen_ai.input.messages", "gen_ai.output.messages")
-    )
-    if not sent:
-        sent = _numbered_messages(attributes, "gen_ai.prompt.", "user")
-    return sent + (answered or _numbered_messages(attributes, "gen_ai.completion.", "assistant"))
+def _layer(row: dict[str, Any], attributes: dict[str, Any]) -> int:
+    kind = str(first(row, _KIND)).upper()
+    if kind == "2" or kind.endswith("SERVER"):
+        return SERVER
+    return MCP_CLIENT if any(key.startswith("mcp.") for key in attributes) else AGENT
+
+
+def _sent(attributes: dict[str, Any]) -> list[Any]:
+    sent = decoded_list(attributes.get("gen_ai.input.messages"), "gen_ai.input.messages")
+    return sent or _numbered_messages(attributes, "gen_ai.prompt.", "user")
+
+
+def _choices(attributes: dict[str, Any], is_agent: bool) -> list[list[Any]]:
+    answered = decoded_list(attributes.get("gen_ai.output.messages"), "gen_ai.output.messages")
+    answered = answered or _numbered_messages(attributes, "gen_ai.completion.", "assistant")
+    # An agent's span, or one with results in it, holds the steps of a run.
+    if is_agent or any(fields(message)("role") != "assistant" for message in answered):
+        return [answered]
+    return [[message] for message in answered]
 
 
 def _numbered_messages(attributes: dict[str, Any], prefix: str, role: str) -> list[Any]:

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_tool_router.conversations.content import within_limit
+from agent_tool_router.conversations.flags import EMPTY, reports_failure
 from agent_tool_router.errors import TraceError
+from agent_tool_router.files.sheets import is_total
 from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.logs.declared import name_of
 from agent_tool_router.logs.values import decoded_list, first, looks_like_json, task_of
@@ -23,15 +25,21 @@ _TOGETHER = (
     "answers",
 )
 _ANSWERS = ("calls", "gold", *_TOGETHER)
+_LONGEST_NULL = max(map(len, EMPTY))
 _SEPARATORS = re.compile(r"[,;|\n]")
-_FAILED = frozenset({"error", "failed", "failure", "timeout"})
-_TRUE, _FALSE = frozenset({"true", "yes", "1", "1.0"}), frozenset({"false", "no", "0", "0.0"})
-_NO_ERROR = _FALSE | {"", "ok", "none", "null", "nan", "n/a", "-", "{}", "[]"}
 
 
 def columns(row: Mapping[Any, Any]) -> dict[str, Any]:
-    """With the names that a CSV file's columns get, wherever the table came from."""
-    return {str(key).lower().replace(" ", "_"): value for key, value in row.items()}
+    """With the names that a CSV file's columns get, and "" for each word that means no value."""
+    named = {str(key).lower().replace(" ", "_"): value for key, value in row.items()}
+    return {key: "" if _is_null(key, value) else value for key, value in named.items()}
+
+
+def _is_null(key: str, value: Any) -> bool:
+    if not isinstance(value, str) or len(value) > _LONGEST_NULL:
+        return False
+    # A user may say "none", and so may a label.
+    return value == "\\N" if key in (*_QUERY, "kind") else value.lower() in EMPTY
 
 
 def is_table_row(row: Mapping[str, Any]) -> bool:
@@ -61,6 +69,8 @@ def read_table_row(given: dict[str, Any]) -> tuple[list[Trace], list[Any]]:
             "expected 'query' with 'calls' or 'tool', or 'messages', 'conversations' or a span; "
             f"the row has {list(given)!r:.200}"
         )
+    if is_total(row.values()):
+        return [], []
     listed = _list(row.get("tools"), "tools")
     if not has_answer and not all(isinstance(name, str) for name in listed):
         raise TraceError("the row declares 'tools', but has no 'calls', 'tool' or 'answers'")
@@ -124,10 +134,4 @@ def _list(value: Any, key: str) -> list[Any]:
 
 
 def _failed(row: dict[str, Any]) -> bool:
-    row = columns(row)
-    return (
-        str(row.get("status")).lower() in _FAILED
-        or str(row.get("is_error")).lower() in _TRUE
-        or str(row.get("success")).lower() in _FALSE
-        or str(row.get("error")).lower() not in _NO_ERROR
-    )
+    return reports_failure(columns(row).get, strict=True)

@@ -208,3 +208,58 @@ def test_a_bad_span_has_its_place_and_spares_the_others(tmp_path):
     errors = []
     assert [trace.tools for trace in Log(path, on_error=errors.append)] == [("a",)]
     assert "a.jsonl:1: span 2: 'gen_ai.input.messages' is not valid JSON" in str(errors[0])
+
+
+def mcp_span(start, end, name, kind, parent=None, **rest):
+    row = executed(start, end, name, kind=kind, parent_id=parent, **rest)
+    row["attributes"]["mcp.method.name"] = "tools/call"
+    return row
+
+
+def calling(*names):
+    parts = [{"type": "tool_call", "name": name, "id": f"id-{name}"} for name in names]
+    return {"role": "assistant", "parts": parts}
+
+
+@pytest.mark.parametrize("in_messages", [False, True])
+@pytest.mark.parametrize("status", ["OK", "ERROR"])
+@pytest.mark.parametrize(
+    "outer",
+    [
+        [executed(3, 8, "fs_read")],
+        [mcp_span(3, 8, "fs_read", "SpanKind.CLIENT")],
+        [executed(3, 9, "fs_read"), mcp_span(4, 8, "read", 3, "3-9")],
+    ],
+)
+@pytest.mark.parametrize("parent", ["3-8", "a span of the transport"])
+def test_an_mcp_call_is_learned_once_under_the_agents_name(outer, parent, status, in_messages):
+    server = mcp_span(5, 6, "read", "SPAN_KIND_SERVER", parent, status=status)
+    chat = asked(1, "chat", *[calling("fs_read")] * in_messages)
+    assert summary([chat, *outer, server]) == [("go", (("fs_read",),), ())] * (status == "OK")
+
+
+def test_a_servers_span_alone_is_matched_to_the_agents_call():
+    rows = [asked(1, "chat", calling("fs__read")), mcp_span(5, 6, "read", 2)]
+    assert summary(rows) == [("go", (("fs__read",),), ())]
+
+
+@pytest.mark.parametrize(
+    ("later", "chosen"),
+    [([], "a"), ([executed(3, 4, "b")], "b"), ([asked(5, "chat", calling("b"))], "b")],
+)
+def test_two_choices_of_a_reply_are_not_two_calls(later, chosen):
+    chat = asked(1, "chat")
+    chat["attributes"]["gen_ai.output.messages"] = [calling("a"), calling("b")]
+    assert summary([chat, *later]) == [("go", ((chosen,),), ())]
+
+
+def test_numbered_choices_are_not_two_calls():
+    choices = {f"gen_ai.completion.{at}.tool_calls.0.name": name for at, name in enumerate("ab")}
+    assert summary([span(1, 2, {"gen_ai.prompt.0.content": "go", **choices})]) == [
+        ("go", (("a",),), ())
+    ]
+
+
+@pytest.mark.parametrize("status", ["StatusCode.ERROR", "timed_out", 500, '{"code": 2}'])
+def test_any_status_of_failure_counts(status):
+    assert summary([asked(1, "chat"), executed(3, 4, "a", status=status)]) == []
