@@ -20,7 +20,6 @@ from agent_tool_router.errors import RouterError
 from agent_tool_router.gateway.link import Link, watch_statuses
 from agent_tool_router.integrations.mcp import list_tools
 from agent_tool_router.mcp_client.listing import SkipMalformedTools
-from agent_tool_router.mcp_client.replies import ReplyTooLargeError
 from agent_tool_router.mcp_client.stdio import LinkError
 from agent_tool_router.mcp_config import HttpServer, ServerConfig
 from agent_tool_router.providers.failures import TIMEOUT, UNKNOWN, Failure, causes, classify
@@ -234,8 +233,6 @@ class Upstream:
         if status := _refusal(statuses) or classify(error).http_status:
             return f"answered HTTP {status}"
         for cause in chain:
-            if isinstance(cause, ReplyTooLargeError):
-                return f"was cut off, as {cause}"
             if isinstance(cause, httpx2.RequestError):
                 return f"cannot be reached ({type(cause).__name__})"
         match chain[0]:

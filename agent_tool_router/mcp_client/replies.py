@@ -7,8 +7,8 @@ import httpx2
 from agent_tool_router.mcp_client import lines
 
 
-class ReplyTooLargeError(httpx2.StreamError):
-    """Of this kind, so that the SDK fails the one request and keeps the connection."""
+class ReplyTooLargeError(httpx2.StreamError, httpx2.SSEError):
+    """Of these kinds, so that the SDK fails the one request and keeps the connection."""
 
 
 class ScreenedBody(httpx2.AsyncByteStream):

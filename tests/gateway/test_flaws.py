@@ -94,9 +94,6 @@ async def test_a_huge_http_reply_fails_its_call(monkeypatch, media_type):
     monkeypatch.setattr(lines, "MAX_MESSAGE_BYTES", 5000)
     with hosted(flawed_app(media_type)) as url:
         async with connect({"odd": {"url": url}}) as client:
-            try:
-                problem = error_of(await call(client, "odd__for_both"))
-            except MCPError as error:
-                problem = str(error)
-            assert "over 5,000 bytes" in problem
+            with pytest.raises(MCPError, match="over 5,000 bytes"):
+                await call(client, "odd__for_both")
             assert "unavailable_servers" not in await search(client, "plants")
