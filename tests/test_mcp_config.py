@@ -185,13 +185,15 @@ def test_a_bad_entry_is_skipped_and_named(caplog):
         ({"tools": ["*"], "type": "local"}, "read_file read_dir drop"),
         ({"sandboxEnabled": False, "sandbox": {"network": {}}}, "read_file read_dir drop"),
         ({"tools": []}, ""),
+        ({"disallowedTools": ["mcp__a"]}, ""),
+        ({"excludeTools": ["drop(table)"]}, "read_file read_dir"),
         ({"tools": "drop, read_dir"}, "read_dir drop"),
         *(
             ({key: ["read_file"]}, "read_file")
             for key in ("tools", "allowedTools", "enabledTools", "enabled_tools", "includeTools")
         ),
         *(
-            ({key: ["drop"]}, "read_file read_dir")
+            ({key: ["Drop"]}, "read_file read_dir")
             for key in ("disabledTools", "disabled_tools", "excludeTools", "disallowedTools")
         ),
         ({"includeTools": ["read_*"], "excludeTools": ["mcp__a__read_dir"]}, "read_file"),
@@ -208,7 +210,7 @@ def test_each_clients_limits_on_tools(fields, allowed):
     [
         ({"mcp": {"allowed": ["a", "b"], "excluded": ["B"]}}, "a"),
         ({"mcp": {"allowed": []}}, ""),
-        ({"mcp.excluded": ["a"]}, "bc"),
+        ({"mcp.excluded": ["a*"]}, "bc"),
         ({"allowMCPServers": ["c"]}, "c"),
     ],
 )
@@ -217,26 +219,10 @@ def test_limits_on_servers(settings, started):
     assert "".join(server.name for server in servers) == started
 
 
-def test_tools_can_be_excluded_for_all_servers():
-    (server,) = read_config({"servers": {"a": {"command": "x"}}, "tools": {"exclude": ["drop"]}})
-    assert (server.allows("drop"), server.allows("read")) == (False, True)
-
-
 @pytest.mark.parametrize(
-    ("first", "second", "same"),
-    [
-        ("npx -y pg-mcp@1 db://a", "npx pg-mcp db://b", True),
-        ("npx -y @org/pg", "npx -y @org/mail", False),
-        ("/bin/pg-mcp a", "pg-mcp ${NEVER_SET_ANYWHERE}", True),
-        ("https://a.db.acme.test/mcp", "https://b.acme.test:8443", True),
-        ("https://mcp.wiki.test", "https://mcp.mail.test", False),
-        ("${NEVER_SET_ANYWHERE}://x", "https://mcp.mail.test", True),
-        ("pg-mcp", "https://mcp.mail.test", False),
-    ],
+    "settings",
+    [{"tools": {"exclude": ["drop"]}}, {"permissions": {"deny": ["Read", "mcp__a__drop"]}}],
 )
-def test_two_instances_of_one_program_are_told(first, second, same):
-    def entry(line):
-        command, *args = line.split()
-        return one(command=command, args=args) if "://" not in command else one(url=command)
-
-    assert entry(first).may_run_same_program(entry(second)) == same
+def test_tools_can_be_denied_at_the_top_of_the_file(settings):
+    (server,) = read_config({"servers": {"a": {"command": "x"}}, **settings})
+    assert (server.allows("drop"), server.allows("read")) == (False, True)

@@ -73,7 +73,7 @@ class Catalog:
                 name = names[tool.name]
                 pinned = self.pin.match(upstream.name, tool.name, name)
                 denied = self.deny.match(upstream.name, tool.name, name)
-                if not denied and upstream.config.allows(tool.name):
+                if not denied and upstream.config.allows(tool.name, name):
                     entries[name] = Entry(name, tool, upstream, pinned)
         self.entries = entries
 

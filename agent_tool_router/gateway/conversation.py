@@ -34,8 +34,7 @@ class Conversation:
         self.active_at = time.monotonic()
         self._write = write
         self._searches: list[_Search] = []
-        self._known: set[str] = set()
-        self._found_before: dict[str, _Search] = {}
+        self._found_by: dict[str, str] = {}
 
     def searched(self, query: str, shown: Iterable[str]) -> None:
         if len(self._searches) == _OPEN_SEARCHES or any(each.calls for each in self._searches):
@@ -44,7 +43,6 @@ class Conversation:
         # The same search again, as with a higher limit, is no rival to the first.
         self._searches = [each for each in self._searches if each.query != query]
         self._searches.append(_Search(query, ranks, tuple(self.history)))
-        self._known |= ranks.keys()
         self.active_at = time.monotonic()
 
     def called(self, name: str, done_before: int, *, listed: bool = False) -> None:
@@ -67,7 +65,7 @@ class Conversation:
             search = self._searches.pop(0)
             # The tools that answered it, or else its best, may yet be called on its account.
             found = [name for group in search.calls for name in group] or list(search.ranks)[:1]
-            self._found_before |= {name: search for name in found if name in search.ranks}
+            self._found_by |= dict.fromkeys(found, search.query)
             if search.calls:
                 calls = tuple(map(tuple, search.calls))
                 self._write(Trace(search.query, calls, history=search.history))
@@ -76,13 +74,7 @@ class Conversation:
         showing = [search for search in self._searches if name in search.ranks]
         if first_in := [search for search in showing if search.ranks[name] == 0]:
             return first_in[0] if len(first_in) == 1 else None
-        if listed or len(showing) > 1:
+        if listed or len(showing) != 1:
             return None
-        if not showing:
-            # The search missed, and the agent knew better.
-            missed = len(self._searches) == 1 and name not in self._known
-            return self._searches[0] if missed else None
-        search, earlier = showing[0], self._found_before.get(name)
-        if earlier and earlier.query != search.query and earlier.ranks[name] <= search.ranks[name]:
-            return None
-        return search
+        query = showing[0].query
+        return showing[0] if self._found_by.get(name, query) == query else None

@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,21 @@ MAX_CONFIG_BYTES = 10_000_000
 
 _CLIENT_FOLDERS = (".vscode", ".cursor")
 _ALLOWED_SERVERS = ("mcp.allowed", "allowMCPServers")
-_EXCLUDED_SERVERS = ("mcp.excluded", "excludeMCPServers", "disabledMcpServers")
+_EXCLUDED_SERVERS = (
+    "mcp.excluded",
+    "excludeMCPServers",
+    "disabledMcpServers",
+    "disabledMcpjsonServers",
+)
 _EXCLUDED_TOOLS = ("tools.exclude", "excludeTools")
 _log = logging.getLogger(__name__)
 
 
-def read_config(config: Config) -> list[ServerConfig | SkippedServer]:
-    """The enabled servers of a config file, or of the mapping that such a file holds."""
+def read_config(config: Config, *, with_off: bool = False) -> list[ServerConfig | SkippedServer]:
+    """The servers of a config file, or of the mapping that such a file holds.
+
+    Those that are turned off are left out, unless `with_off` asks for them.
+    """
     source = _source(config)
     if isinstance(config, Mapping):
         document, folder = config, Path.cwd()
@@ -39,13 +48,17 @@ def read_config(config: Config) -> list[ServerConfig | SkippedServer]:
         for keys in (_ALLOWED_SERVERS, _EXCLUDED_SERVERS, _EXCLUDED_TOOLS)
     )
     groups = _interchangeable(document, table, source)
-    servers = []
+    hidden += [
+        tuple(rule for rule in rules if rule.startswith("mcp__"))
+        for rules in _lists(document, ("permissions.deny",), source)
+    ]
+    servers: list[ServerConfig | SkippedServer] = []
     for name, fields in table.items():
-        if not all(name in names for names in allowed) or any(
-            str(name).casefold() == other.casefold() for names in excluded for other in names
-        ):
-            continue
-        if (server := Entry(name, fields, workspace).read()) is not None:
+        is_on = all(_is_among(str(name), names) for names in allowed) and not any(
+            _is_among(str(name), names) for names in excluded
+        )
+        server = Entry(name, fields, workspace).read() if is_on else SkippedServer(str(name))
+        if with_off or not isinstance(server, SkippedServer) or server.problem:
             others = frozenset(other for group in groups if name in group for other in group)
             disabled = sum(hidden, server.disabled_tools)
             servers.append(
@@ -57,19 +70,26 @@ def read_config(config: Config) -> list[ServerConfig | SkippedServer]:
 
 
 def read_usable(
-    config: Config, ignore: Callable[[ServerConfig], bool] = lambda server: False
+    config: Config,
+    ignore: Callable[[ServerConfig], bool] = lambda server: False,
+    *,
+    with_off: bool = False,
 ) -> list[ServerConfig | SkippedServer]:
     """`read_config`, which warns of each skipped server, and raises if no other is left."""
-    servers = [s for s in read_config(config) if isinstance(s, SkippedServer) or not ignore(s)]
+    servers = read_config(config, with_off=with_off)
+    servers = [s for s in servers if isinstance(s, SkippedServer) or not ignore(s)]
     skipped = [s for s in servers if isinstance(s, SkippedServer)]
-    problems = [f"server {server.name!r}: {server.problem}" for server in skipped]
+    problems = [f"server {each.name!r}: {each.problem}" for each in skipped if each.problem]
     if len(skipped) == len(servers):
-        raise ConfigError(
-            f"{_source(config)}: {'; '.join(problems) or 'there is no enabled server'}"
-        )
+        cause = "; ".join(problems) or "there is no enabled server"
+        raise ConfigError(f"{_source(config)}: {cause}")
     for problem in problems:
         _log.warning("%s: %s, so it is not started", _source(config), problem)
     return servers
+
+
+def _is_among(name: str, patterns: tuple[str, ...]) -> bool:
+    return name in patterns or any(fnmatchcase(name.lower(), each.lower()) for each in patterns)
 
 
 def _source(config: Config) -> str:

@@ -1,7 +1,6 @@
 """One server's entry in a config."""
 
 import dataclasses
-import itertools
 import json
 import os
 import re
@@ -34,7 +33,9 @@ _TRANSPORTS = {
 # Each client has its own spelling of these.
 _ON = re.compile(r"(?:is_?)?(?:enabled?|active)", re.IGNORECASE)
 _OFF = re.compile(r"(?:is_?)?disabled?", re.IGNORECASE)
-_ALLOWED = re.compile(r"(?:(?:allow(?:ed)?|enabled?|included?)[_-]?)?tools", re.IGNORECASE)
+_ALLOWED = re.compile(
+    r"(?:(?:allow(?:ed)?|available|enabled?|included?)[_-]?)?tools", re.IGNORECASE
+)
 _DENIED = re.compile(
     r"(?:disabled?|excluded?|(?:disallow|block)(?:ed)?|deny|denied)[_-]?tools", re.IGNORECASE
 )
@@ -42,8 +43,6 @@ _SANDBOXED = re.compile(r"sandbox(?:ed|_?enabled)?", re.IGNORECASE)
 _OTHER_FILTER = re.compile(
     r"tools?[_-]?(?:filters?|configuration|(?:allow|deny|block)[_-]?list)", re.IGNORECASE
 )
-_LAUNCHER = re.compile(r"npx|bunx?|node|deno|uvx?|pipx|python[\d.]*|docker|podman|java|cmd")
-_DOMAIN = re.compile(r"\w+://(?:[^/@]*@)?(?:[\w${}-]+\.)*?((?:[\w-]+\.)?[\w-]+)(?:[:/?]|$)")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -54,20 +53,17 @@ class Entry:
     fields: Any
     workspace: Path
 
-    def read(self) -> ServerConfig | SkippedServer | None:
-        """None if the server is turned off."""
+    def read(self) -> ServerConfig | SkippedServer:
         if not isinstance(self.fields, Mapping):
             return SkippedServer(str(self.name), "it must be an object")
         try:
             if False in self._switches(_ON) or True in self._switches(_OFF):
-                return None
+                return SkippedServer(str(self.name))
             if not isinstance(self.name, str) or not self.name.strip():
                 raise ConfigError("its name must be text that is not blank")
-            return dataclasses.replace(
-                self._server(), program=self._program(), **self._restrictions()
-            )
+            return dataclasses.replace(self._server(), **self._restrictions())
         except ConfigError as error:
-            return SkippedServer(str(self.name), str(error), program=self._program())
+            return SkippedServer(str(self.name), str(error))
 
     def _server(self) -> ServerConfig:
         url_key = next((key for key in _URL_FIELDS if self.fields.get(key)), "url")
@@ -92,19 +88,6 @@ class Entry:
             "allowed_tools": tuple(map(self._tool_names, self._keys(_ALLOWED))),
             "disabled_tools": sum(map(self._tool_names, self._keys(_DENIED)), ()),
         }
-
-    def _program(self) -> tuple[str, ...]:
-        """From the fields as written, so that it is known for a skipped server too."""
-        if url := next(filter(None, map(self.fields.get, _URL_FIELDS)), None):
-            domain = _DOMAIN.match(str(url))
-            return ("http", domain[1]) if domain else ("http",)
-        if not (command := Path(str(self.fields.get("command") or "")).name):
-            return ()
-        parts, args = ["stdio", command], self.fields.get("args")
-        if _LAUNCHER.fullmatch(command) and isinstance(args, list | tuple):
-            words = (str(arg) for arg in args if arg != "run" and not str(arg).startswith("-"))
-            parts += [word.rpartition("@")[0] or word for word in itertools.islice(words, 1)]
-        return tuple(itertools.takewhile(lambda part: "${" not in part, parts))
 
     def _keys(self, spellings: re.Pattern[str]) -> list[str]:
         given = (key for key, value in self.fields.items() if value is not None)

@@ -1,6 +1,6 @@
 """What a config says about each server."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -20,22 +20,21 @@ class _Server:
     """A tool must be in each of these lists."""
     interchangeable: frozenset[str] = field(default=frozenset(), kw_only=True)
     """The servers to which a call that may write can go in its place."""
-    program: tuple[str, ...] = field(default=(), kw_only=True, repr=False, compare=False)
-    """As much as is known of what it runs: its transport, then its command or its domain."""
 
-    def allows(self, tool: str) -> bool:
+    def allows(self, tool: str, *other_names: str) -> bool:
+        """`other_names` are those under which the user may have seen the tool."""
         prefixes = ("", f"{self.name}__", f"mcp__{self.name}__", f"{self.name}/", f"@{self.name}/")
+        whole = (f"mcp__{self.name}", f"@{self.name}")
 
-        def listed(patterns: tuple[str, ...]) -> bool:
-            bare = {pattern.removeprefix(prefix) for pattern in patterns for prefix in prefixes}
-            return tool in bare or any(fnmatchcase(tool, pattern) for pattern in bare)
+        def listed(patterns: Iterable[str], spell: Callable[[str], str] = str) -> bool:
+            bare = {spell(each.removeprefix(prefix)) for each in patterns for prefix in prefixes}
+            return not bare.isdisjoint(map(spell, (*whole, *other_names, tool))) or any(
+                fnmatchcase(spell(tool), pattern) for pattern in bare
+            )
 
-        return all(map(listed, self.allowed_tools)) and not listed(self.disabled_tools)
-
-    def may_run_same_program(self, other: "_Server") -> bool:
-        return all(
-            ours == theirs for ours, theirs in zip(self.program, other.program, strict=False)
-        )
+        # Neither a slip of case nor a condition on arguments, as in `write(path)`, undoes a denial.
+        denied = [pattern.partition("(")[0] for pattern in self.disabled_tools]
+        return all(map(listed, self.allowed_tools)) and not listed(denied, str.lower)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +58,12 @@ class HttpServer(_Server):
 
 @dataclass(frozen=True, slots=True)
 class SkippedServer(_Server):
-    """An entry that is wrong, or asks for what cannot be done. `problem` says what."""
+    """An entry that is wrong, or asks for what cannot be done. `problem` says what.
 
-    problem: str
+    It is None for a server that the user has turned off.
+    """
+
+    problem: str | None = None
 
 
 ServerConfig = StdioServer | HttpServer

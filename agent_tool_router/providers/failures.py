@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 # By name, so that none of httpx, requests, urllib3 and the MCP SDK has to be imported.
 _TIMEOUT_CLASSES = {"TimeoutError", "TimeoutException", "Timeout", "RequestTimeoutError"}
-_MCP_TIMEOUT_CODE = -32001
+_MCP_TIMEOUT_CODE, _MCP_INVALID_PARAMS = -32001, -32602
 _OUTAGE_CLASSES = {
     *(
         "ConnectionError",
@@ -78,6 +78,8 @@ def classify(error: BaseException) -> Failure:
 
 def of_call(failure: Failure, error: BaseException) -> Failure:
     """A call's failure, marked as the request's if the tool was reached and turned it down."""
+    if any(getattr(cause, "code", None) == _MCP_INVALID_PARAMS for cause in causes(error)):
+        return replace(failure, by_request=True)
     if failure.http_status:
         return replace(failure, by_request=failure.http_status in _REQUEST_FAULTS)
     outage = any(_is_named(cause, _OUTAGE_CLASSES) for cause in causes(error))

@@ -15,7 +15,7 @@ from agent_tool_router.errors import InputError, ToolError
 from agent_tool_router.mcp_config import ServerConfig, SkippedServer, read_usable
 from agent_tool_router.providers.connection import Connector, Credentials
 from agent_tool_router.providers.decisions import Attempt, Handoff, NoProviderError, ProviderError
-from agent_tool_router.providers.moves import may_move, only_reads
+from agent_tool_router.providers.moves import is_off, may_move, meant_instead
 from agent_tool_router.providers.naming import Naming
 from agent_tool_router.providers.outcomes import OutcomeRecord
 from agent_tool_router.providers.steps import check_seconds
@@ -27,6 +27,7 @@ from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
 HEALTHY = 0.8
+_NO_TOOL = "no provider has a tool for this task"
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +48,7 @@ class LocalDecider:
         timeout: float = 20.0,
         refresh: float = 300.0,
     ) -> None:
-        self._entries = {entry.name: entry for entry in read_usable(config)}
+        self._entries = {entry.name: entry for entry in read_usable(config, with_off=True)}
         self._servers = {n: e for n, e in self._entries.items() if not isinstance(e, SkippedServer)}
         for name, value, kind in (("router", router, Router), ("record", record, OutcomeRecord)):
             if value is not None and not isinstance(value, kind):
@@ -77,14 +78,16 @@ class LocalDecider:
         resting = [n for n in due if n in self._unlisted and healths.get(n, 1.0) < HEALTHY]
         await self._list([name for name in due if name not in resting])
         tool = await asyncio.to_thread(self._choose, task, tried)
-        if tool is None and resting:
+        if isinstance(tool, str) and resting:
             await self._list(resting)
             tool = await asyncio.to_thread(self._choose, task, tried)
-        if tool is None:
-            skipped = [e for e in self._entries.values() if isinstance(e, SkippedServer)]
+        if isinstance(tool, str):
+            skipped = [
+                e for e in self._entries.values() if isinstance(e, SkippedServer) and e.problem
+            ]
             causes = [*self._unlisted.values(), *(f"{e.name}: {e.problem}" for e in skipped)]
             unlisted = "".join(f". Not listed: {cause}" for cause in causes)
-            raise NoProviderError(f"no provider has a tool for this task{unlisted}")
+            raise NoProviderError(tool + unlisted)
         server = self._servers[str(tool.server)]
         return Handoff(
             server.name,
@@ -98,29 +101,25 @@ class LocalDecider:
     async def report(self, attempts: Sequence[Attempt]) -> None:
         await asyncio.to_thread(self.record.record, attempts[-1].provider_id, attempts[-1].failure)
 
-    def _choose(self, task: str, tried: set[str]) -> Tool | None:
-        absent = [name for name in self._entries if name not in self._tools]
+    def _choose(self, task: str, tried: set[str]) -> Tool | str:
+        """The tool to try, or why there is none."""
+        unlisted = (name for name in self._entries if name not in self._tools)
+        absent = [name for name in unlisted if not is_off(self._entries[name])]
         found, naming = self._index().find(task, absent), Naming(task)
-        if not found or self._may_displace(found[0], absent, naming):
-            return None
+        if not found:
+            return _NO_TOOL
+        if other := meant_instead(naming, found[0], self._entries, self._tools):
+            return (
+                f"{found[0].name} is not called, since the task may be meant for {other}: "
+                "name its server in the task, or declare the two interchangeable"
+            )
         first, server = found[0], self._servers[str(found[0].server)]
         others = [t for t in found[1:] if may_move(naming, first, server, t, str(t.server))]
         twins = [tool for tool in (first, *others) if tool.server not in tried]
         healths = self.record.healths()
         # All healthy providers count alike, and `max` keeps the first: the one that fits best.
-        return max(twins, key=lambda t: min(healths.get(str(t.server), 1.0), HEALTHY), default=None)
-
-    def _may_displace(self, tool: Tool, absent: list[str], naming: Naming) -> bool:
-        """Whether a write may be meant for another instance, which is down or lacks the tool."""
-        own, order = self._servers[str(tool.server)], list(self._entries)
-        return not (only_reads(tool) or naming.names_in_full(tool)) and any(
-            naming.places_on(name, beside=own.name)
-            or (name in absent and order.index(name) < order.index(own.name))
-            for name, other in self._entries.items()
-            if other is not own
-            and other.may_run_same_program(own)
-            and name not in own.interchangeable
-            and not naming.names_server(own.name, beside=name)
+        return max(
+            twins, key=lambda t: min(healths.get(str(t.server), 1.0), HEALTHY), default=_NO_TOOL
         )
 
     def _index(self) -> Twins:

@@ -4,17 +4,36 @@ import re
 
 from agent_tool_router.providers.jobs import server_words
 from agent_tool_router.ranking.text import words
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
-_PLACING = frozenset({"on", "in", "at", "from", "to", "into", "via", "using", "with", "against"})
+RULED_OUT, UNNAMED, MENTIONED, PLACED = -1, 0, 1, 2
+"""How a request speaks of a server: "not on prod", not at all, "the prod table", "on prod"."""
+
+_PLACING = ("on", "in", "at", "from", "to", "into", "via", "using", "with", "against")
 _DETERMINERS = frozenset({"the", "my", "our"})
+_NEGATED = re.compile(
+    rf"\b(?:not|never|instead of|rather than) (?:(?:{'|'.join(_PLACING)}) )?(?:the |my )?([\w-]+)",
+    re.IGNORECASE,
+)
+_INSTANCE_WORD = re.compile(
+    r"prod(?:uction)?|live|stag(?:e|ing)|dev(?:elopment)?|test(?:ing)?|qa|uat|sandbox"
+    r"|primary|secondary|replica|backup|work|personal|home"
+)
+_SHORT_FORMS = {"production": "prod", "development": "dev", "staging": "stage", "testing": "test"}
 _LONGEST_NAME = 6
+
+
+def may_be_instances(server: str, other: str) -> bool:
+    """Whether two names look like two of one thing, as `db-1` and `db-2`, or `dev` and `prod`."""
+    one, two = ({w for w in server_words(name) if not w.isdigit()} for name in (server, other))
+    return bool(one & two) or all(any(map(_INSTANCE_WORD.fullmatch, name)) for name in (one, two))
 
 
 class Naming:
     def __init__(self, request: str) -> None:
-        said = [word for word in words(request) if word not in _DETERMINERS]
         self._identifiers = {name.casefold() for name in re.findall(r"\w[\w.-]*\w", request)}
+        self._negated = {"".join(_plain(words(name))) for name in _NEGATED.findall(request)}
+        said = _plain([w for w in words(_NEGATED.sub(" ", request)) if w not in _DETERMINERS])
         self._terms = _terms(said)
         self._places = {
             "".join(said[at + 1 : at + 1 + length])
@@ -23,33 +42,32 @@ class Naming:
             for length in range(1, _LONGEST_NAME + 1)
         }
 
-    def names_server(self, server: str, beside: str) -> bool:
-        return not self._terms.isdisjoint(_spellings(server, beside))
-
-    def places_on(self, server: str, beside: str) -> bool:
-        """Whether the request says where, as in "on staging"."""
-        return not self._places.isdisjoint(_spellings(server, beside))
-
     def names_in_full(self, tool: Tool) -> bool:
         return tool.name.casefold() in self._identifiers
 
-    def ties_to(self, server: str, rival: Tool, rivals_server: str) -> bool:
-        """Whether the request names `server`, and does not just use its name as a plain word."""
-        spellings = _spellings(server, beside=rivals_server) & self._terms
+    def stress(self, server: str, beside: str, tool: Tool) -> int:
+        """How the request speaks of `server`, where the choice is `tool` on it or on `beside`."""
+        if any(name.startswith(server.casefold() + SERVER_SEPARATOR) for name in self._identifiers):
+            return PLACED
+        spellings = _spellings(server, beside)
         # "The weather" does not rule out a second weather server, whatever the first is called.
-        plain = _terms(words(rival.bare_name))
-        if not self.places_on(server, beside=rivals_server):
-            plain |= _terms(words(rival.description))
-        return bool(spellings - plain)
+        spellings -= _terms(_plain(words(tool.bare_name)))
+        if spellings & self._places:
+            return PLACED
+        if spellings & self._terms - _terms(_plain(words(tool.description))):
+            return MENTIONED
+        return RULED_OUT if spellings & self._negated else UNNAMED
 
     def prefers_server(self, server: str, tool: Tool) -> bool:
-        """Whether the request asks for `server`, and not for this tool's."""
+        """Whether the request asks for `server` more than for this tool's."""
         own = str(tool.server)
-        if server == own or not self.ties_to(server, tool, own):
-            return False
+        stress = self.stress(server, own, tool)
         # `db-staging` is not `db`, though to name the first is to say the word of the second.
-        within = set(server_words(own)) < set(server_words(server))
-        return within or not self.names_server(own, beside=server)
+        if set(server_words(own)) < set(server_words(server)) and stress > UNNAMED:
+            return not self.names_in_full(tool)
+        if set(server_words(server)) < set(server_words(own)):
+            stress = min(stress, MENTIONED)
+        return server != own and stress > self.stress(own, server, tool)
 
     def prefers_tool(self, wanted: Tool, other: Tool) -> bool:
         """Whether the request has the name of one tool, and not that of the other."""
@@ -64,9 +82,14 @@ class Naming:
 
 def _spellings(server: str, beside: str) -> set[str]:
     """Beside `gmail-home`, "work" is enough to name `gmail-work`."""
-    name, shared = server_words(server), server_words(beside)
+    name, shared = _plain(server_words(server)), _plain(server_words(beside))
     distinct = [word for word in name if word not in shared and not word.isdigit()]
-    return {"".join(name), "".join(distinct), "".join(words(server))} - {""}
+    alone = distinct if may_be_instances(server, beside) else []
+    return {"".join(name), "".join(distinct), "".join(_plain(words(server))), *alone} - {""}
+
+
+def _plain(said: list[str]) -> list[str]:
+    return [_SHORT_FORMS.get(word, word) for word in said]
 
 
 def _terms(said: list[str]) -> set[str]:

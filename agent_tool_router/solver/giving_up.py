@@ -5,15 +5,29 @@ import re
 from agent_tool_router.solver.errors import SolverError
 
 MARK = "UNSOLVED:"
-_MARKED = re.compile(r"^\W{0,9}(?:UNSOLVED\b|(?i:unsolved)\W{0,3}:)\W*", re.MULTILINE)
-# Not every model writes the mark. To have found nothing is an answer, and so is "I can't, but".
-_ADMISSION = re.compile(
-    r"\W*(?:(?:I'm |I am )?(?:sorry|afraid)\W*(?:but )?|I apologi[sz]e\W*(?:but )?"
-    r"|unfortunately\W*)?"
-    r"(?:I|we|(?:the|these|my) (?:\w+ )?tools?|(?:the|this|your) (?:task|request))"
-    r"(?:'m| am| was| were| is| are)? (?:cannot|can't|could not|couldn't|unable to|failed to"
-    r"|(?:not|wasn't|weren't) able to) (?!(?:find|see|detect) any)"
-    r"(?![^.\n]*\b(?:but|so I)\b)",
+_MARKED = re.compile(r"^\W{0,9}UNSOLVED\b\W*|\A\W{0,9}(?i:unsolved)\W{0,3}:\W*", re.MULTILINE)
+_FIRST_SENTENCE = re.compile(r"(?:\W*(?:I'm |I am )?(?i:sorry)\W+)?.{0,400}?(?:[.!?]\s|\n|$)")
+_SUBJECT = r"(?:^\W*|\b(?:I|we|tools?)(?:'m| am| was| were| is| are)? )"
+_UNABLE = rf"{_SUBJECT}(?:cannot|can't|unable to|not able to)"
+_FAILED = rf"{_SUBJECT}(?:could not|couldn't|failed to|unable to|(?:wasn't|weren't|not) able to)"
+_TASK = r"(?:(?:the|this|your) (?:task|request)|this|that|it)"
+_DOING = r"(?:do|complete|finish|solve|perform|carry out|fulfill?|accomplish|help(?: you)? with)"
+# Not every model writes the mark, so its first sentence is read too.
+_GAVE_UP = re.compile(
+    rf"(?:{_UNABLE}|{_FAILED}) (?:{_DOING} {_TASK}\b|find (?:an?|any) (?:\w+ )?tool)"
+    rf"|\b{_TASK} (?:(?:cannot|can't|could not|couldn't) be (?:done|completed|solved|performed)"
+    r"|is (?:not |im)possible (?:with|for me))",
+    re.IGNORECASE,
+)
+# To have found nothing is an answer. So is a draft that says "I can't attend", and "I can't, but".
+_LIKELY_GAVE_UP = re.compile(
+    rf"(?:{_FAILED} (?!(?:find|see|detect|spot) an?y?\b)"
+    rf"|{_UNABLE} (?:{_DOING}|help|assist|answer|access|reach|retrieve|fetch|get|provide|determine"
+    r"|compute|calculate|proceed|continue|run|tell you)\b"
+    r"|^\W*(?:I'm |I am )?(?:sorry|unfortunately)\W+(?:but )?I (?:cannot|can't) "
+    r"(?!attend|make|come)"
+    r"|\bI (?:do not|don't) have (?:access|the ability|a (?:way|tool)|any tool))"
+    r"(?!.*\b(?:but|so I (?!can't|cannot|could|was)))",
     re.IGNORECASE,
 )
 _REASON_CHARS = 2_000
@@ -23,8 +37,13 @@ def checked_answer(text: str) -> str:
     """The text, unless it says that the task was not done."""
     if mark := _MARKED.search(text):
         reason = text[: mark.start()] + text[mark.end() :]
-    elif _ADMISSION.match(text.replace("\u2019", "'")):
+    elif _admits_failure(text.strip().replace("\u2019", "'")):
         reason = text
     else:
         return text
     raise SolverError(f"the model could not do the task: {reason.strip()[:_REASON_CHARS]}")
+
+
+def _admits_failure(text: str) -> bool:
+    opening = found[0] if (found := _FIRST_SENTENCE.match(text)) else text[:400]
+    return bool(_GAVE_UP.search(opening) or _LIKELY_GAVE_UP.search(opening))

@@ -27,7 +27,7 @@ from agent_tool_router.solver.written import NAME, WrittenTool
 FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_STORE"
 INDEX, FORMAT, FORMAT_VERSION = "index.json", "agent-tool-router-store", 1
 SUFFIX = ".tool.py"
-_LOCK = ".index.lock"
+_LOCK, _PARTIAL = ".index.lock", ".index.partial"
 _LOCK_SECONDS = 60
 _log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ class ToolStore:
                 with contextlib.suppress(KeyError, StoreError):
                     if self.load(entries[name]) == named:
                         return named
-            write_atomically(self.path(name), tool.code.encode())
+            write_atomically(self.path(name), tool.code.encode(), _PARTIAL)
             wants = tool.network, list(tool.packages), list(tool.keys)
             entries[name] = Entry(name, tool.description, tool.function, *wants, _now())
         return named
@@ -170,7 +170,7 @@ class ToolStore:
                 rows = [dataclasses.asdict(entries[name]) for name in sorted(entries)]
                 content: dict[str, Any] = {"format": FORMAT, "version": FORMAT_VERSION}
                 index = json.dumps(content | {"tools": rows}, indent=2)
-                write_atomically(self.folder / INDEX, index.encode())
+                write_atomically(self.folder / INDEX, index.encode(), _PARTIAL)
                 for name in before - entries.keys():
                     self.path(name).unlink(missing_ok=True)
         except OSError as error:

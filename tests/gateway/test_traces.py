@@ -74,8 +74,8 @@ def test_a_tool_known_from_before_answers_no_search():
     assert traces_of(("1", "a"), "a", ("2", "b"), "a", "pinned") == [("1", "a", "")]
 
 
-def test_a_tool_that_the_search_missed_is_learned():
-    assert traces_of(("1", "a"), "z") == [("1", "z", "")]
+def test_a_tool_that_no_search_showed_answers_none():
+    assert traces_of(("1", "a"), "z", "a") == [("1", "a", "")]
 
 
 def test_calls_that_overlap_are_a_group():

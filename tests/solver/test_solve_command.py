@@ -78,9 +78,13 @@ def test_an_unsolved_task_fails_and_says_what_was_spent(server, solve):
     "reply",
     [
         "UNSOLVED: the file is missing",
-        "I tried twice.\n**Unsolved:** the file is missing",
+        "I tried twice.\n**UNSOLVED:** the file is missing",
         "Sorry, I couldn\u2019t do it: the file is missing",
         "The task cannot be completed, as the file is missing",
+        "The tool says that the file is missing, so I could not complete the task.",
+        "Unable to count them: the file is missing.",
+        "I could not do the task, but you can try again: the file is missing.",
+        "I don't have access, as the file is missing, so I can't tell.",
     ],
 )
 @pytest.mark.parametrize("with_tools", [False, True])
@@ -101,6 +105,9 @@ def test_a_model_that_gives_up_fails_the_command(server, solve, reply, with_tool
         "I could not find any primes below 2.",
         "I can't draw it, but the count is 25.",
         "Unsolved problems in this field number 25.",
+        "Tickets:\n- Solved: 12\n- Unsolved: 3",
+        "I cannot attend the meeting tomorrow.",
+        "I couldn't find a bug; all 12 tests pass.",
     ],
 )
 def test_an_answer_that_sounds_like_giving_up_is_an_answer(server, solve, reply):
