@@ -3,10 +3,12 @@
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from agent_tool_router.errors import ToolError
+from agent_tool_router.function_schemas import schema_of
 from agent_tool_router.limits import MAX_SCHEMA_DEPTH, MAX_TOOLS
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
@@ -17,14 +19,7 @@ _SCHEMA_FIELDS = (
     "params_json_schema",
     "parameters_json_schema",
 )
-_JSON_TYPES = {
-    "str": "string",
-    "int": "integer",
-    "float": "number",
-    "bool": "boolean",
-    "list": "array",
-    "dict": "object",
-}
+_HOLDER = re.compile(r"tools|functions|function_?declarations|actions|capabilities", re.IGNORECASE)
 
 
 def read_tools(tools: Any) -> list[Tool]:
@@ -102,10 +97,22 @@ def tools_of_group(value: Any) -> Any:
     """What a server or a toolkit with a name of its own holds. None for anything else."""
     if not isinstance(value, Mapping) or not isinstance(value.get("name"), str):
         return None
-    if any(value.get(name) for name in _SCHEMA_FIELDS):
+    if any(_field(value.get(name), "properties") is not None for name in _SCHEMA_FIELDS):
         return None  # An agent that is offered as a tool.
-    held = (value.get(key) for key in ("tools", "functions"))
-    return next((tools for tools in held if isinstance(tools, list | tuple | Mapping)), None)
+    return _held_definitions(value)
+
+
+def _held_definitions(value: Mapping[Any, Any]) -> Any:
+    """A list of names, or an empty one, says only what a tool uses."""
+    for key, held in value.items():
+        if not _HOLDER.fullmatch(str(key)) or not held:
+            continue
+        if isinstance(held, Mapping):
+            if inner := _held_definitions(held):
+                return inner
+        elif isinstance(held, list | tuple) and not isinstance(held[0], str):
+            return held
+    return None
 
 
 def unwrap_listing(value: Any) -> Any:
@@ -114,16 +121,21 @@ def unwrap_listing(value: Any) -> Any:
         if "result" not in value:
             raise ToolError(f"the JSON-RPC message holds no result: {value.get('error')!r:.200}")
         value = value["result"]
-    if (group := tools_of_group(value)) is not None:
-        return group
+    # A text, such as a name or a version, describes the list. A table of servers has none.
+    described = isinstance(value, Mapping) and any(
+        isinstance(v, str | int | float) for v in value.values()
+    )
+    if described and (held := _held_definitions(value)):
+        return held
     listed = _field(value, "tools")
     if not isinstance(listed, list | tuple):
         return value
-    others = [v for key, v in value.items() if key != "tools"] if isinstance(value, Mapping) else []
-    # A text, such as a version, describes the list. A table of servers has none.
-    if any(isinstance(other, str | int | float) for other in others):
-        return listed
-    return value if any(isinstance(unwrap_listing(o), list | tuple) for o in others) else listed
+    if isinstance(value, Mapping) and any(
+        key != "tools" and isinstance(unwrap_listing(other), list | tuple)
+        for key, other in value.items()
+    ):
+        return value
+    return listed
 
 
 def _as_iterable(value: Any, place: str) -> Iterable[Any]:
@@ -201,27 +213,9 @@ def _read_function(function: Callable[..., Any]) -> Tool:
     if getattr(named, "__name__", "<lambda>") == "<lambda>":
         raise ToolError("the function has no name; pass a (name, description) pair")
     try:
-        signature = inspect.signature(function)
+        schema = schema_of(function)
     except ValueError as error:
         raise ToolError(f"cannot read the parameters of {named.__name__}: {error}") from None
-    arguments = [
-        argument
-        for argument in signature.parameters.values()
-        if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
-    ]
-    schema = {
-        "type": "object",
-        "properties": {argument.name: _property(argument.annotation) for argument in arguments},
-        "required": [argument.name for argument in arguments if argument.default is argument.empty],
-    }
     notice = getattr(named, "__deprecated__", None)
     metadata = {} if notice is None else {"deprecated": _deprecation(notice)}
     return Tool(named.__name__, inspect.getdoc(named) or "", schema, metadata=metadata)
-
-
-def _property(annotation: Any) -> dict[str, Any]:
-    written = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
-    json_type = _JSON_TYPES.get(written.partition("[")[0])
-    if json_type == "array":
-        return {"type": json_type, "items": {}}  # Some providers refuse an array without.
-    return {"type": json_type} if json_type else {}

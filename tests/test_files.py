@@ -250,6 +250,10 @@ RENAMED = [{"tool": tool["name"], "description": tool["description"]} for tool i
         ("a.json", json.dumps({"name": "shop", "description": "A shop", "tools": TWO})),
         ("a.json", json.dumps({"name": "shop", "tools": TWO, "prompts": [], "tags": ["a"]})),
         ("a.json", json.dumps({"version": "1", "tools": TWO, "resources": []})),
+        ("a.json", json.dumps({"name": "shop", "capabilities": {"Tools": TWO}})),
+        ("a.json", json.dumps({"title": "shop", "functionDeclarations": TWO})),
+        ("a.json", json.dumps([TWO[0] | {"tools": []}, TWO[1] | {"tools": ["pay"]}])),
+        ("a.csv", "Tool;What it does\n`pay`;Pay a bill\n**sum**;Add up\n"),
         ("a.json", json.dumps(RENAMED)),
         ("a.jsonl", "\n".join(map(json.dumps, RENAMED))),
         ("a.json", f"```json\n{json.dumps(TWO, indent=1)}\n```\n"),
@@ -260,7 +264,7 @@ RENAMED = [{"tool": tool["name"], "description": tool["description"]} for tool i
         ("a.csv", f"Tool Name,Summary\n# Money\n{SHEET}Total,2\n"),
         ("a.txt", "| Tool | Description |\n|:--|---|\n| pay | Pay a bill |\n| sum | Add up |\n"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_what_surrounds_tools_is_no_tool(tmp_path, name, text):
     (tmp_path / name).write_text(text)
@@ -285,3 +289,8 @@ def test_a_table_without_a_column_of_names_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text(SHEET)
     with pytest.raises(ToolError, match="expected the columns 'name' and 'description'"):
         read_tools_file(tmp_path / "a.csv")
+
+
+def test_a_server_column_tells_two_tools_of_one_name_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("server,tool,description\nhub,find,A\nlab,find,B\n")
+    assert [t.name for t in read_tools_file(tmp_path / "a.csv")] == ["hub__find", "lab__find"]

@@ -27,26 +27,35 @@ _FAILED = _words("""error errors errored err fail fails failed failure exception
     refused denied blocked forbidden unauthorized unauthorised invalid unavailable unsuccessful
     incomplete skipped not notfound ko nok pending running started queued progress""")
 _HTTP_STATUS = re.compile(r"(?:http\W?)?([1-5])\d\d(?:\.0)?(?![\w.])")
-_FAILURE_FLAGS = ("is_error", "isError", "iserror", "tool_call_error", "has_error", "failed")
+_FAILURE_FLAGS = ("is_error", "isError", "tool_call_error", "has_error", "failed")
 _SUCCESS_FLAGS = ("success", "succeeded", "successful", "is_success", "ok")
-_STATUSES = ("status", "status_code", "http_status")
+_CODES = ("status_code", "http_status")
 _MESSAGES = ("error", "error_message", "exception")
-_NO_MESSAGE = EMPTY | _FALSE | {"ok", "{}", "[]", "no error"}
+_NO_MESSAGE = EMPTY | _FALSE | {"ok", "no error"}
 
 
 def reports_failure(record: Fields, *, strict: bool) -> bool:
-    """With `strict`, a value that is not understood raises. Otherwise it says nothing."""
+    """With `strict`, a value that is not understood raises. Otherwise it counts only in a flag of
+    failure, where it is likely to be the message.
+    """
     failed = False
     for keys, read in _READERS:
         for key in keys:
-            if (value := record(key)) is None or (text := str(value).strip().lower()) in EMPTY:
+            if (value := record(key)) is None:
+                continue
+            if key == "status" and isinstance(value, dict):
+                failed |= reports_failure(
+                    {"status_code": value.get("code"), **value}.get, strict=strict
+                )
+                continue
+            if (text := str(value).strip().lower()) in EMPTY or text in ("[]", "{}"):
                 continue
             verdict = read(text)
             if verdict is None and strict:
                 raise TraceError(
                     f"'{key}' is {value!r:.40}, which does not say whether the call succeeded"
                 )
-            failed |= bool(verdict)
+            failed |= key in _FAILURE_FLAGS if verdict is None else verdict
     return failed
 
 
@@ -66,6 +75,8 @@ def _is_failed_status(text: str) -> bool | None:
         return False
     if not _FAILED.isdisjoint(said) or "".join(said).endswith(("error", "exception")):
         return True
+    if said and said[0] in _SUCCEEDED:
+        return False
     # Is 0 an exit status, or false?
     return _is_false(text) if said else None
 
@@ -73,7 +84,8 @@ def _is_failed_status(text: str) -> bool | None:
 _READERS: tuple[tuple[tuple[str, ...], Any], ...] = (
     (_FAILURE_FLAGS, _is_true),
     (_SUCCESS_FLAGS, _is_false),
-    (_STATUSES, _is_failed_status),
+    (("status",), _is_failed_status),
+    (_CODES, lambda text: text not in ("0", "0.0") and _is_failed_status(text)),
     (_MESSAGES, lambda text: text not in _NO_MESSAGE),
 )
 KEYS = frozenset(key for keys, _ in _READERS for key in keys)

@@ -2,6 +2,7 @@
 
 from agent_tool_router.conversations.builder import Builder, finish
 from agent_tool_router.conversations.content import Fields
+from agent_tool_router.conversations.flags import reports_failure
 from agent_tool_router.conversations.openai_chat import arguments_of
 
 _OWN_CALLS = frozenset({"function_call", "custom_tool_call", "mcp_call"})
@@ -9,10 +10,11 @@ _OWN_CALLS = frozenset({"function_call", "custom_tool_call", "mcp_call"})
 
 def read_item(kind: str, item: Fields, builder: Builder) -> None:
     """Reasoning, references, approvals and the like say nothing of which tool was called."""
-    failed = item("status") in ("failed", "incomplete") or item("error")
     if kind.endswith("_output"):
+        failed = reports_failure(item, strict=False)
         builder.result(item("call_id"), item("output") or item("tools"), failed)
     elif kind.endswith("_call"):
+        failed = item("status") == "failed" or bool(item("error"))
         built_in = kind not in _OWN_CALLS
         name = kind.removesuffix("_call") if built_in else item("name")
         call_id = item("call_id") or item("id")

@@ -15,21 +15,26 @@ _NULL = "\\N"  # As PostgreSQL and MySQL export it.
 _RULE = re.compile(r"[-=+: ]*")
 _NOTE = re.compile(r"#+ .*|\(\d+ rows?\)")
 _TOTAL = re.compile(
-    r"(?:(?:grand |sub-? ?)?tota(?:ls?|le|al)(?: g[eé]n[eé]ral| geral)?|sum(?:me|ma)?"
-    r"|gesamt(?:ergebnis|summe)?|ergebnis|razem|итого|всего|[合总總][计計]|합계)\W*\d*\W*",
+    r"(?:(?:grand |sub-? ?)?tota(?:ls?|le|al)"
+    r"(?: g[eé]n[eé]ral| geral| calls| requests| rows| tools)?"
+    r"|summ?[ea]?|gesamt(?:ergebnis|summe)?|ergebnis|razem|итого|всего|[合总總][计計]|합계)"
+    r"\W*(?:\d+(?: \w+)?\W*)?",
     re.IGNORECASE,
 )
-_FIGURE = re.compile(r"[\W\d_]*|\d[\d.,]* \w+|=.*|None|nan")
+_FIGURE = re.compile(r"[\W\d_]*|\d[\d.,]* \w+|=.*|None|nan|OK")
 
 
 def is_total(cells: Iterable[Any]) -> bool:
-    """Whether a row is a sheet's closing line: a word such as "Total", and figures at most."""
-    texts = [text for cell in cells if cell is not None and (text := str(cell).strip())]
-    labels = [text for text in texts if not _FIGURE.fullmatch(text)]
-    if len(labels) != 1 or not _TOTAL.fullmatch(labels[0]):
+    """Whether a row is a sheet's closing line: a word such as "Total", then figures at most."""
+    texts = (text for cell in cells if cell is not None and (text := str(cell).strip()))
+    if not _TOTAL.fullmatch(label := next(texts, "")):
         return False
-    # With no number beside it, `sum` is a tool's name.
-    return not labels[0].islower() or any(map(str.isdigit, "".join(texts)))
+    rest = list(texts)
+    # With no number beside it, `sum` or `total` may be a tool's name.
+    is_name = label.islower() or label.casefold() == "sum"
+    return all(map(_FIGURE.fullmatch, rest)) and (
+        not is_name or bool(re.search(r"\d", "".join(rest)))
+    )
 
 
 def sheet_rows(name: str, stream: IO[str]) -> Rows:

@@ -9,7 +9,7 @@ Rows = Iterator[tuple[str, Any]]
 
 BAD_BYTE = re.compile("[\udc80-\udcff]")
 NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8 (in Excel, as 'CSV UTF-8')"
-FENCE = re.compile(r"\s*(?:`{3,}|~{3,}) ?\w*\s*")
+FENCE = re.compile(r"\s*(?:`{3,}|~{3,})[^`~,;\t|]*")
 """A line of Markdown that opens or closes code, which comes along with a copy from a chat."""
 
 

@@ -8,11 +8,18 @@ from typing import Any
 from agent_tool_router.errors import ToolError, TraceError
 from agent_tool_router.files.rows import file_rows, files_in, is_table, parse_line, stop
 from agent_tool_router.tool_dialects import read_tool, read_tools, tools_of_group
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
 _OTHER_NAMES = {
-    "name": ("tool", "tool_name", "toolname", "function", "function_name", "operation_id"),
-    "description": ("tool_description", "function_description", "desc", "summary", "purpose"),
+    "name": ("tool", "tools", "tool_name", "toolname", "function", "function_name", "operation_id"),
+    "description": (
+        "tool_description",
+        "function_description",
+        "desc",
+        "summary",
+        "purpose",
+        "what_it_does",
+    ),
     "parameters": ("params", "schema", "input_schema", "inputschema"),
 }
 
@@ -37,7 +44,7 @@ def _file_tools(path: Path, server: str | None) -> list[Tool]:
     if not rows:
         raise ToolError(f"{path}: the file is empty")
     if is_table(path):
-        rows = [(place, _from_table(place, row)) for place, row in rows]
+        rows = _with_servers([(place, _from_table(place, row)) for place, row in rows])
     return _distinct((place, _row_tools(place, row, server, len(rows) > 1)) for place, row in rows)
 
 
@@ -46,7 +53,22 @@ def _from_table(place: str, row: dict[str, Any]) -> dict[str, Any]:
     row = _renamed({key.lower().replace(" ", "_"): value for key, value in row.items()} | row)
     if row.keys().isdisjoint({"name", "function", "tools"}):
         raise ToolError(f"{place}: expected the columns 'name' and 'description', got {list(row)}")
+    if isinstance(name := row.get("name"), str):
+        row["name"] = name.strip("`*")  # As a Markdown table marks it.
     return row
+
+
+def _with_servers(rows: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Where two rows have one name, the `server` column tells them apart."""
+    names = [str(row.get("name")) for _, row in rows]
+    if len(set(names)) == len(names) or not all(
+        row.get("server") and row.get("name") for _, row in rows
+    ):
+        return rows
+    return [
+        (place, row | {"name": f"{row['server']}{SERVER_SEPARATOR}{row['name']}"})
+        for place, row in rows
+    ]
 
 
 def _renamed(row: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +85,8 @@ def _as_definition(row: Any) -> Any:
     if not isinstance(row, dict) or "name" in row:
         return row
     renamed = _renamed(row)
-    return renamed if {"name", "description"} <= renamed.keys() else row
+    is_tool = {"name", "description"} <= renamed.keys() and len(renamed["name"].split()) == 1
+    return renamed if is_tool else row
 
 
 def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> list[Tool]:

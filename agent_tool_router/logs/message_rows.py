@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.conversations.flags import reports_failure
+from agent_tool_router.errors import TraceError
 from agent_tool_router.logs.layouts import Run, run_of
 from agent_tool_router.logs.scratch import Scratch, Shelf
 from agent_tool_router.logs.values import decoded, task_of
@@ -51,13 +52,18 @@ class MessageRows:
         task = task_of(row) if isinstance(row, dict) else None
         if isinstance(row, dict) and isinstance(calls := row.get("tool_calls"), str):
             row = row | {"tool_calls": decoded(calls or None, "'tool_calls'")}
-        if isinstance(row, dict) and row.get("role") in ("tool", "function"):
-            reports_failure(row.get, strict=True)  # A live conversation is read more leniently.
-        if task is None and place.endswith("]"):
-            # From the caller's own list, which may hold SDK objects that JSON would spoil.
-            self._objects.setdefault(origin, []).append((place, None, row))
-        else:
-            self._shelf.add(["task", task] if task else ["file", origin], (place, task, row))
+        try:
+            if isinstance(row, dict) and row.get("role") in ("tool", "function"):
+                reports_failure(row.get, strict=True)  # A live conversation is read more leniently.
+        except TraceError:
+            row = row | {"is_error": True}  # With no result, its call would count as a success.
+            raise
+        finally:
+            if task is None and place.endswith("]"):
+                # From the caller's own list, which may hold SDK objects that JSON would spoil.
+                self._objects.setdefault(origin, []).append((place, None, row))
+            else:
+                self._shelf.add(["task", task] if task else ["file", origin], (place, task, row))
 
     def groups(self) -> Groups:
         for rows in chain(self._objects.values(), self._shelf.groups()):

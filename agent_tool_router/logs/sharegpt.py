@@ -27,7 +27,8 @@ _ROLES = {
 _LIST_OF_OBJECTS = re.compile(r'\[\s*\{\s*"')
 _LISTS_TRIED = 20
 _CONTENT = ("content", "results", "result", "output")
-_ENVELOPE = flags.KEYS | {"tool_call_id", "name", "role", *_CONTENT}
+_CALL_IDS = ("tool_call_id", "tool_use_id", "call_id")
+_ENVELOPE = flags.KEYS | {"id", "name", "role", *_CONTENT}
 
 
 def translate(
@@ -134,7 +135,7 @@ def _is_envelope(result: Any) -> bool:
     if not isinstance(result, dict):
         return False
     named = "name" in result and not result.keys().isdisjoint({"error", *_CONTENT})
-    return "tool_call_id" in result or (named and result.keys() <= _ENVELOPE)
+    return not result.keys().isdisjoint(_CALL_IDS) or (named and result.keys() <= _ENVELOPE)
 
 
 def _parsed(text: Any) -> Any:

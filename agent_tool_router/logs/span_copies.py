@@ -1,11 +1,12 @@
 """Count a call once, though several spans record it or a reply offers several."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
 from agent_tool_router.conversations import read_conversation
-from agent_tool_router.logs.spans import AGENT, Span
+from agent_tool_router.logs.spans import AGENT, SERVER, Span
 
 
 def with_choices_made(spans: list[Span]) -> list[Span]:
@@ -50,7 +51,7 @@ def distinct_executions(spans: list[Span], called: Collection[str]) -> list[Span
 
     def failed(span: Span) -> bool:
         """A call that was sent again ended as its last attempt did."""
-        return span.failed or any(map(failed, inner[span.id][-1:]))
+        return span.failed is not False or any(map(failed, inner[span.id][-1:]))
 
     return [replace(s, failed=failed(s), tool=_agents_name(s, called)) for s in outermost]
 
@@ -61,11 +62,23 @@ def _outer(span: Span, executions: dict[str, Span]) -> Span | None:
         return parent
     if span.layer == AGENT:
         return None
-    # Spans of the transport may lie between, and the server has its own clock.
+    # Spans of the transport may lie between, and a server has its own clock.
     above = (
-        s for s in executions.values() if s.layer < span.layer and _is_alias(s.tool, span.tool)
+        other
+        for other in executions.values()
+        if _is_alias(other.tool, span.tool)
+        and (
+            other.layer < span.layer == SERVER
+            or (other.layer <= span.layer and _encloses(other, span))
+        )
     )
     return min(above, key=lambda other: abs(other.start - span.start), default=None)
+
+
+def _encloses(outer: Span, inner: Span) -> bool:
+    """Two calls of one tool may overlap too, so in one layer only another name tells a copy."""
+    distinct = outer.layer != inner.layer or len(outer.tool or "") > len(inner.tool or "")
+    return distinct and outer.start <= inner.start and inner.end <= outer.end
 
 
 def _agents_name(span: Span, called: Collection[str]) -> str | None:
@@ -75,7 +88,6 @@ def _agents_name(span: Span, called: Collection[str]) -> str | None:
 
 
 def _is_alias(name: str | None, own: str | None) -> bool:
-    """Whether `name` is a server's `own` name for a tool, or that behind a prefix."""
-    if not name or not own or not name.endswith(own):
-        return False
-    return name == own or not name[-len(own) - 1].isalnum()
+    """Whether `name` is a server's `own` name for a tool, or that respelled or behind a prefix."""
+    whole, end = (re.sub(r"[\W_]+", "_", f"_{text}").casefold() for text in (name, own))
+    return whole.endswith(end)

@@ -42,6 +42,8 @@ class Spans:
         # Now, so that a bad span is reported at its own line.
         read_conversation(chain(span.messages, *span.choices))
         self._shelf.add(trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)])
+        if span.failed is None:  # It is kept, or its call would count as a success.
+            raise TraceError("the span's status does not say whether the call succeeded")
         return declared
 
     def groups(self) -> Groups:
@@ -112,7 +114,7 @@ def _mark_failures(heard: _Heard, executions: list[Span]) -> list[Span]:
             or copies.get((*key[:2], "without id", _count(executed, key[:2])), [])
         )
         for call in calls:
-            call.failed |= span.failed
+            call.failed |= bool(span.failed)
         if not calls:
             unmatched.append(span)
     return unmatched
@@ -153,5 +155,5 @@ def _attach(executions: list[Span], heard: _Heard, model_starts: list[float]) ->
         if turn is not last_turn or not together:
             group = []
             turn.groups.append(group)
-        group.append(Call(span.tool or "", span.call_id, failed=span.failed))
+        group.append(Call(span.tool or "", span.call_id, failed=bool(span.failed)))
         last_turn, last_step, busy_until = turn, step, max(busy_until, span.end)

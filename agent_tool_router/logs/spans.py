@@ -1,10 +1,12 @@
 """Read one OpenTelemetry span, from an OTLP export or a flat row."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from agent_tool_router.conversations import read_conversation
 from agent_tool_router.conversations.content import fields, result_text
 from agent_tool_router.conversations.failures import is_error_text
 from agent_tool_router.conversations.flags import reports_failure
@@ -44,7 +46,8 @@ class Span:
     tool: str | None
     """The name of the tool, if the span is its execution."""
     call_id: str | None
-    failed: bool
+    failed: bool | None
+    """None if its status is not understood."""
     layer: int
     """Who recorded an execution: `AGENT`, `MCP_CLIENT` or `SERVER`."""
 
@@ -156,17 +159,18 @@ def _time(value: Any) -> float:
             raise TraceError(f"a time must be a number or ISO 8601, got {value!r:.40}") from None
 
 
-def _failed(row: dict[str, Any], attributes: dict[str, Any]) -> bool:
+def _failed(row: dict[str, Any], attributes: dict[str, Any]) -> bool | None:
     status = row.get("status")
     status = decoded(status, "'status'") if looks_like_json(status) else status
     code = first(status, _STATUS) if isinstance(status, dict) else status or first(row, _STATUS)
-    is_otlp_code = str(code) in ("0", "1", "0.0", "1.0")
-    return (
-        str(code) in ("2", "2.0")
-        or (not is_otlp_code and reports_failure({"status": code}.get, strict=True))
-        or "error.type" in attributes
-        or is_error_text(result_text(attributes.get("gen_ai.tool.call.result")))
-    )
+    if "error.type" in attributes or str(code) in ("2", "2.0"):
+        return True
+    if is_error_text(result_text(attributes.get("gen_ai.tool.call.result"))):
+        return True
+    with contextlib.suppress(TraceError):
+        is_otlp_code = str(code) in ("0", "1", "0.0", "1.0")
+        return not is_otlp_code and reports_failure({"status": code}.get, strict=True)
+    return None
 
 
 def _layer(row: dict[str, Any], attributes: dict[str, Any]) -> int:
@@ -185,9 +189,17 @@ def _choices(attributes: dict[str, Any], is_agent: bool) -> list[list[Any]]:
     answered = decoded_list(attributes.get("gen_ai.output.messages"), "gen_ai.output.messages")
     answered = answered or _numbered_messages(attributes, "gen_ai.completion.", "assistant")
     # An agent's span, or one with results in it, holds the steps of a run.
-    if is_agent or any(fields(message)("role") != "assistant" for message in answered):
+    if (
+        len(answered) < 2
+        or is_agent
+        or any(fields(message)("role") != "assistant" for message in answered)
+    ):
         return [answered]
-    return [[message] for message in answered]
+    # So may one whose messages do not each end: a text, say, and then a call.
+    ended = all(fields(message)("finish_reason") for message in answered)
+    calling = sum(bool(read_conversation([message]).calls) for message in answered)
+    asked_for = str(attributes.get("gen_ai.request.choice.count", 1)) != "1"
+    return [[message] for message in answered] if ended or asked_for or calling > 1 else [answered]
 
 
 def _numbered_messages(attributes: dict[str, Any], prefix: str, role: str) -> list[Any]:

@@ -26,6 +26,7 @@ _TOGETHER = (
 )
 _ANSWERS = ("calls", "gold", *_TOGETHER)
 _LONGEST_NULL = max(map(len, EMPTY))
+_NOT_LETTERS = re.compile(r"[ _-]")
 _SEPARATORS = re.compile(r"[,;|\n]")
 
 
@@ -69,7 +70,7 @@ def read_table_row(given: dict[str, Any]) -> tuple[list[Trace], list[Any]]:
             "expected 'query' with 'calls' or 'tool', or 'messages', 'conversations' or a span; "
             f"the row has {list(given)!r:.200}"
         )
-    if is_total(row.values()):
+    if is_total([first(row, _QUERY), first(row, _ANSWERS)]):
         return [], []
     listed = _list(row.get("tools"), "tools")
     if not has_answer and not all(isinstance(name, str) for name in listed):
@@ -77,7 +78,8 @@ def read_table_row(given: dict[str, Any]) -> tuple[list[Trace], list[Any]]:
     if first(row, ["gold"]) is not None:
         trace = read_labelled_row(row)
         needed = tuple(names[0] for names in trace.calls)
-        return [dataclasses.replace(trace, calls=(needed,) if needed else ())], listed
+        trace = dataclasses.replace(trace, calls=(needed,) if needed else ())
+        return [] if _failed(row) else [trace], listed
     key, made = _calls(row) if has_answer else ("tools", listed)
     names = [_name(call) for call in made if not (isinstance(call, dict) and _failed(call))]
     if key != "calls" and not all(isinstance(name, str) and name.strip() for name in names):
@@ -134,4 +136,6 @@ def _list(value: Any, key: str) -> list[Any]:
 
 
 def _failed(row: dict[str, Any]) -> bool:
-    return reports_failure(columns(row).get, strict=True)
+    """`statusCode`, `is-error` and `Status Code` are all known."""
+    by_letters = {_NOT_LETTERS.sub("", key): value for key, value in columns(row).items()}
+    return reports_failure(lambda key: by_letters.get(key.replace("_", "")), strict=True)

@@ -140,7 +140,10 @@ class Catalog:
             passed = set()
             while number is not None and self.traits[number, DEPRECATED]:
                 passed.add(number)
-                number = next((n for n in self._advised(number) if n not in passed), None)
+                named = [n for n in self._advised(number) if n not in passed]
+                # A notice may name one tool for this job, and another for something else.
+                cosines = self.dense.cosines(self.dense.vectors(number))[named]
+                number = named[cosines.argmax()] if named else None
             self._replacements[deprecated] = number
         return self._replacements[deprecated]
 

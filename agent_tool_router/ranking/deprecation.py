@@ -17,14 +17,14 @@ _PART = r"(?:param(?:eter)?|arg(?:ument)?|flag|option|field|value|propert(?:y|ie
 _IS_DEPRECATED = r" (?:is|has been)(?: now)? deprecated\b(?! (?:for|when|with|if|on|only)\b)"
 # "force: ...", "- `force` (bool) - ...", ":param force:", a table's row, or a heading like "Args:".
 _ENTRY = re.compile(
-    rf"(?!\W{{0,9}}(?:{_ALERT}|deprecated)\b)"
+    rf"(?!\W{{0,9}}(?:{_ALERT}|deprecat(?:ed|ion))\b)"
     r"(?:[:@]\w|\||[^\w\n]{0,9}[\w.\[\]-]{1,80}[`*'\"?]{0,3}(?: \w{1,12})?"
     r" ?(?:\([^()]{0,80}\))? ?(?::| [-\u2013\u2014] ))",
     re.IGNORECASE,
 )
 _OPENING_MARK = re.compile(
-    rf"\W{{0,9}}(?:{_ALERT}\W{{1,6}})?(?:(?-i:DEPRECATED\b)|deprecated"
-    r"(?=\s{0,3}(?:[^\w\s]|$)| (?:use|please|since|as of|in favou?r|in (?:version |v)?\d)))",
+    rf"\W{{0,9}}(?:{_ALERT}\W{{1,6}})?(?:(?-i:DEPRECATED\b)|deprecation {_ALERT}|deprecated"
+    r"(?=\s{0,3}(?:[^\w\s]|$)| (?:use|please|alias|since|as of|in favou?r|in (?:version |v)?\d)))",
     re.IGNORECASE,
 )
 _CLOSING_MARK = re.compile(
@@ -33,15 +33,25 @@ _CLOSING_MARK = re.compile(
     re.IGNORECASE,
 )
 _ADVICE = re.compile(
-    r"(?:(?<!not )(?<!n't )(?<!never )\b(?:use|call|prefer|(?:switch|migrate) to)"
-    r"|\b(?:replaced|superseded) (?:by|with)|\bin favou?r of)(?: the)?"
-    # A plain word that runs on, as in "use search filters", is no name.
-    r"\W{1,4}([\w.-]*\w)\b(?![\w.-]*\w| (?!instead|tool|function|or|for|with|which|to)\w)",
+    r"(?:(?<!not )(?<!n't )(?<!never )\b(?:use|call|prefer|(?:switch|migrate|renamed|moved) to)"
+    r"|\b(?:replaced|superseded) (?:by|with)|\bin favou?r of|\balias (?:for|of)|(?<=, )see)"
+    r"(?: the)?(?: new| newer)?(?: tool| function)?(?: \{@link)?"
+    r"(\W{1,4})([\w.-]*\w)\b(?![\w.-]*\w)(?=( (?!instead|tool|function|or|for|with|which|to)\w)?)",
     re.IGNORECASE,
 )
+_LOOKS_LIKE_CODE = re.compile(r"[`'\"_]|[a-z][A-Z]|\w-\w")
 _PLAIN_ADVICE = re.compile(
     r"\binstead\b|\b(?:replaced|superseded) (?:by|with)\b|^(?:please )?use \S+$", re.IGNORECASE
 )
+_OPENS_WITH_ADVICE = re.compile(r"(?:please )?(?:use|prefer) ", re.IGNORECASE)
+_SPHINX_ROLE = re.compile(r"(?::\w{1,9}){1,2}:(?=`)")
+# What stands before "is deprecated" is then only the end of a longer subject.
+_NOT_AFTER = "".join(
+    rf"(?<!\b{word} )(?<!\b{word} `)"
+    for word in ("of", "to", "through", "in", "via", "with", "on", "for", "from", "by")
+)
+_VERSION = re.compile(r"\W*(?:(?:since|in|as of) )?(?:version |v)?\d[\w.]*", re.IGNORECASE)
+_WRAPPED = re.compile(r"(?<=[a-z,])[ \t]*\n[ \t]*(?=[a-z`])(?!\S{1,80} \(|[^\n]{0,99}?(?::| - ))")
 
 
 def is_deprecated(tool: Tool) -> bool:
@@ -54,21 +64,29 @@ def advised_names(tool: Tool) -> list[str]:
     notice = _notice(tool)
     if notice is None and given:
         notice = " ".join(filter(_PLAIN_ADVICE.search, _own_sentences(tool)))
-    return _ADVICE.findall(f"{given if isinstance(given, str) else ''}\n{notice or ''}")
+    found = _ADVICE.findall(f"{given if isinstance(given, str) else ''}\n{notice or ''}")
+    # A plain word that runs on, as in "use search filters", is no name.
+    return [n for quote, n, runs_on in found if not runs_on or _LOOKS_LIKE_CODE.search(quote + n)]
 
 
 def _notice(tool: Tool) -> str | None:
-    if "deprecated" not in tool.description.lower():
+    if "deprecat" not in tool.description.lower():
         return None
     sentences, parameters = list(_own_sentences(tool)), _Parameters(tool)
     name = rf"|(?:^|[`'\"]){re.escape(tool.bare_name)}(?:\(\))?[`'\"]?"
     kinds = r"\bthis (?:mcp |api )?(?:tool|function|endpoint|method|operation|action|command|api)"
     subject = kinds + ("" if tool.bare_name.casefold() in parameters.names else name)
-    statement = re.compile(f"(?:{subject}){_IS_DEPRECATED}", re.IGNORECASE)
+    statement = re.compile(f"{_NOT_AFTER}(?:{subject}){_IS_DEPRECATED}", re.IGNORECASE)
     for at, sentence in enumerate(sentences):
-        before = sentences[at - 1] if at else None
-        if statement.search(sentence) or _is_marked(sentence, before, parameters):
-            advice = filter(_PLAIN_ADVICE.search, sentences[at + 1 : at + 3])
+        after = sentences[at + 1 : at + 3]
+        if statement.search(sentence) or _is_marked(
+            sentence, sentences[max(at - 2, 0) : at], after, parameters
+        ):
+            advice = [
+                text
+                for distance, text in enumerate(after)
+                if _PLAIN_ADVICE.search(text) or (not distance and _OPENS_WITH_ADVICE.match(text))
+            ]
             return " ".join([sentence, *advice])
     return None
 
@@ -80,7 +98,7 @@ class _Parameters:
     def open(self, text: str) -> bool:
         """Whether a text begins with a parameter as its subject."""
         text = text[:200].casefold()
-        if re.match(rf"\W*(?:the \S+ |[`'\"]\S+ )?{_PART}\b", text):
+        if re.match(rf"\W*(?:(?:passing|setting) |(?:the \S+ |[`'\"]\S+ )?{_PART}\b)", text):
             return True
         found = re.match(r"\W*(?:the )?(\w+)(?:[^\w\s]|$| (?:is|are|was|has|and|will|no)\b)", text)
         return found is not None and found[1] in self.names
@@ -92,39 +110,63 @@ class _Parameters:
         return self.named_in(text) or (found is not None and found[1] in self.names)
 
     def named_in(self, text: str) -> bool:
-        as_code = re.findall(r"(?:[`'\"]|--|\b(?:set|pass) )(\w+)", text.casefold())
+        pattern = r"(?:[`'\"]|--|\b(?:set(?:ting)?|pass(?:ing)?|use) |\b(?=\w+=))(\w+)"
+        as_code = re.findall(pattern, text.casefold())
         called = re.search(r"\b(?:param(?:eter)?|argument|flag)s?\b", text, re.IGNORECASE)
         return bool(called) or not self.names.isdisjoint(as_code)
 
 
-def _is_marked(sentence: str, before: str | None, parameters: _Parameters) -> bool:
-    """A bare mark has no subject, so it is about whatever was just spoken of."""
-    pronoun = re.match(f"(?:it|this){_IS_DEPRECATED}", sentence, re.IGNORECASE)
+def _is_marked(sentence: str, before: list[str], after: list[str], parameters: _Parameters) -> bool:
+    """A bare mark has no subject, so it is about whatever was just spoken of, or is next."""
+    follows_summary, last = len(before) < 2, "".join(before[-1:])
+    pronoun = follows_summary and re.match(f"(?:it|this){_IS_DEPRECATED}", sentence, re.IGNORECASE)
     if mark := _OPENING_MARK.match(sentence) or pronoun:
-        follows_one = before and (parameters.open(before) or parameters.named_in(before))
-        return not (follows_one or parameters.open(sentence[mark.end() :]))
-    mark = _CLOSING_MARK.search(sentence) if before is None else None
-    return mark is not None and not parameters.close(sentence[: mark.start()])
+        rest = sentence[mark.end() :]
+        rest = rest[version.end() :] if (version := _VERSION.match(rest)) else rest
+        subject = rest if re.search(r"\w", rest) else "".join(after[:1])
+        # A summary says what the tool does, though it may quote a parameter for that.
+        quotes_a_part = parameters.named_in(last) or re.search(r"(?<!\w)['\"`]\w", last)
+        follows_a_part = parameters.open(last) or (quotes_a_part and not follows_summary)
+        return not (follows_a_part or parameters.open(subject))
+    closing = None if before else _CLOSING_MARK.search(sentence)
+    return closing is not None and not parameters.close(sentence[: closing.start()])
 
 
 def _own_sentences(tool: Tool) -> Iterator[str]:
     """The sentences outside the entries for parameters and results. A paragraph ends in ""."""
     names = {name.casefold() for name in parameter_names(tool.parameters)}
-    entry_indent, under_heading, started = None, False, False
-    for line in inspect.cleandoc(tool.description).splitlines():
+    entry_indent, under_heading, in_field, started = None, False, False, False
+    lines = _WRAPPED.sub(" ", _SPHINX_ROLE.sub("", inspect.cleandoc(tool.description))).splitlines()
+    for line, next_line in zip(lines, [*lines[1:], ""], strict=False):
         text = line.strip()
         indent = len(line) - len(line.lstrip())
+        in_field &= not text.lower().startswith(("@deprecated", ":deprecated", ".. deprecated"))
         if not text:
+            in_field = False
             yield ""
-        elif under_heading or (entry_indent is not None and indent > entry_indent):
+        elif in_field or under_heading or (entry_indent is not None and indent > entry_indent):
             under_heading = False
+        elif (
+            text.endswith(":")
+            and _ENTRY.match(next_line.strip())
+            and _first_word(next_line) in names
+        ):
+            yield ""  # A heading over parameters, which may be "Deprecated:".
         elif text.strip("#*`-: ").casefold() in names:
             entry_indent, under_heading = indent, True
         else:
             entry_indent = None
             for sentence in _SENTENCE_END.split(text):
                 if started and _ENTRY.match(sentence):
-                    entry_indent = indent
+                    # A parameter's entry runs to the end of its paragraph.
+                    entry_indent, in_field = (
+                        indent,
+                        sentence[0] in ":@" or _first_word(sentence) in names,
+                    )
                     break
                 started = True
                 yield sentence
+
+
+def _first_word(text: str) -> str:
+    return "".join(re.findall(r"\w+", text[:200])[:1]).casefold()

@@ -13,12 +13,14 @@ FAILED = {
     "success": ["FALSCH", "f", "Faux", "0", "ЛОЖЬ"],
     "status": ["500", "404.0", "HTTP 429", "errored", "timed_out", "Not Found", "TimeoutError"],
     "Status Code": ["503"],
+    "errorMessage": ["boom"],
+    "is-error": ["true"],
     "error": ["no such order"],
 }
 SUCCEEDED = {
     "is_error": ["f", "FALSCH", "", r"\N"],
     "success": ["t", "VRAI", "NULL"],
-    "status": ["200 OK", "completed", "Success", r"\N"],
+    "status": ["200 OK", "completed successfully", "Success", r"\N"],
     "error": [r"\N", "f", "None"],
 }
 
@@ -58,7 +60,7 @@ def test_a_databases_null_is_empty(tmp_path, null):
 
 
 @pytest.mark.parametrize(
-    "last", [",Total,2", "Total,,", "TOTAL:,2,2", ",Gesamt,2 calls", ",Total,"]
+    "last", [",Total,2", "Total,,", "TOTAL:,2,2", ",Gesamt,2 calls", ",Total,", ",Total (2 rows),"]
 )
 def test_a_row_of_totals_is_no_trace(tmp_path, last):
     traces = read(tmp_path, f"day,query,tool\n1,Total,add_up\n{last}\n")
@@ -72,6 +74,8 @@ def test_a_row_of_totals_is_no_trace(tmp_path, last):
         ({"status": "timed_out"}, False),
         ({"error": "denied"}, False),
         ({"isError": True}, False),
+        ({"is_error": "no such order"}, False),
+        ({"status": {"code": 200, "error": None}}, True),
         ({"content": '{"status": 503, "message": "busy"}'}, False),
         ({"content": '{"tool_call_id": "1", "name": "a", "error": "denied"}'}, False),
         ({"is_error": "false"}, True),
@@ -101,3 +105,22 @@ def test_hermes_results(response, fields, learned, written):
         {"from": "tool", "value": f"<tool_response>{written(response)}</tool_response>", **fields},
     ]
     assert len(list(Log([{"conversations": turns}]))) == learned
+
+
+def test_a_tool_called_sum_is_no_total(tmp_path):
+    assert [trace[:2] for trace in read(tmp_path, "query,tool\n2+2,Sum\n")] == [("2+2", ("Sum",))]
+
+
+def test_a_call_whose_result_is_a_bad_row_is_not_learned():
+    errors, rows = [], [user("go"), calls(c1="a"), result("c1") | {"status": "blue"}]
+    assert list(Log(rows, on_error=errors.append)) == []
+    assert len(errors) == 1
+
+
+def test_a_labelled_row_or_a_responses_item_can_have_failed_too():
+    assert list(Log([{"query": "go", "gold": ["a"], "status": 500}])) == []
+    items = [
+        {"type": "function_call", "name": "a"},
+        {"type": "function_call_output", "status": 500},
+    ]
+    assert list(Log([[user("go"), *items]])) == []

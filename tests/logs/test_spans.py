@@ -263,3 +263,27 @@ def test_numbered_choices_are_not_two_calls():
 @pytest.mark.parametrize("status", ["StatusCode.ERROR", "timed_out", 500, '{"code": 2}'])
 def test_any_status_of_failure_counts(status):
     assert summary([asked(1, "chat"), executed(3, 4, "a", status=status)]) == []
+
+
+def test_a_respelled_name_is_a_copy_and_a_later_call_is_not():
+    agents = executed(3, 8, "gh_create_issue")
+    rows = [
+        asked(1, "chat"),
+        agents,
+        mcp_span(4, 7, "create-issue", 3),
+        mcp_span(20, 21, "issue", 3),
+    ]
+    assert summary(rows) == [("go", (("gh_create_issue",), ("issue",)), ())]
+
+
+def test_a_reply_in_two_messages_is_one_choice():
+    chat, text = asked(1, "chat"), {"role": "assistant", "content": "One moment."}
+    chat["attributes"]["gen_ai.output.messages"] = [text, calling("a")]
+    assert summary([chat]) == [("go", (("a",),), ())]
+
+
+def test_a_call_whose_status_is_not_understood_is_reported_and_not_learned():
+    errors = []
+    rows = [asked(1, "chat", calling("a")), executed(3, 4, "a", status="Fehler")]
+    assert list(Log(rows, on_error=errors.append)) == []
+    assert "does not say whether the call succeeded" in str(*errors)

@@ -1,6 +1,9 @@
+from typing import Annotated
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel, Field
 
 from agent_tool_router import Router, Tool
 from agent_tool_router.ranking.parameters import parameter_names, parameter_text
@@ -44,3 +47,23 @@ def test_cycles_end_and_what_nothing_refers_to_is_not_read():
         "$defs": {"Node": node, "Unused": FLAT},
     }
     assert list(parameter_names(schema)) == ["tree", "lost", "far", "any", "child", "root"]
+
+
+class Climate(BaseModel):
+    humidity: int = Field(description="Target humidity of the greenhouse")
+
+
+class Settings(BaseModel):
+    climate: Climate
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [Settings, "Settings", list[Climate] | None, Annotated[int, "Humidity of the greenhouse"]],
+)
+def test_a_functions_annotations_are_read(annotation):
+    def apply_settings(body: annotation):
+        """Apply settings"""
+
+    router = Router.from_tools([*TOOLS, apply_settings])
+    assert router.route("raise the greenhouse humidity", k=1) == ["apply_settings"]
