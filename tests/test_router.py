@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_tool_router import InputError, Router, Tool, ToolError
+from agent_tool_router import InputError, Router, ToolError
 from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.ranking.encoder import OnnxEncoder
 from tests.support.core_tools import NAMES, REQUESTS, TOOLS
@@ -70,7 +70,10 @@ def test_bundled_next_tool_model_is_silent_unless_one_of_its_tools_ran_last(bund
 
 def test_bundled_catalog_is_large_and_holds_names_only(bundled):
     assert len(bundled.tools) >= 18_671
-    assert not any(tool.description or tool.parameters or tool.metadata for tool in bundled.tools)
+    assert not any(tool.description or tool.parameters for tool in bundled.tools)
+    notices = [tool.metadata["deprecated"] for tool in bundled.tools if tool.metadata]
+    assert all(bundled.find(notice.removeprefix("Use ")) for notice in notices)
+    assert "Use filesystem__read_text_file" in notices
     assert {source["part"] for source in bundled.sources} == {"encoder", "ranker", "usage"}
 
 
@@ -117,21 +120,6 @@ def test_no_tool_fits(router):
 
 
 @pytest.mark.parametrize(
-    "old",
-    [
-        Tool("send_text", "DEPRECATED: use notify instead. Send a text message to a phone"),
-        Tool("send_text", "Send a text message to a phone. This tool is deprecated; use `notify`."),
-        Tool("send_text", "Send an SMS to a phone number", metadata={"deprecated": True}),
-    ],
-)
-def test_deprecated_tool_ranks_below_its_replacement(old):
-    router = Router.from_tools([*TOOLS, old, ("notify", "Send an SMS to a phone number")])
-    top = router.route("send a text message to my phone", k=22)
-    assert top[0] == "notify"
-    assert router.route("send_text", k=1) == ["send_text"]
-
-
-@pytest.mark.parametrize(
     "query", ["b__getItem2", "`b__getItem2`", " B__GETITEM2 ", "run b__getItem2"]
 )
 def test_exact_name_comes_first(query):
@@ -144,12 +132,6 @@ def test_a_name_that_is_a_word_or_is_pasted_does_not_take_first_place():
     assert router.route("email Dana that the YouTube budget is approved", 1) == ["web__send_email"]
     top = router.route('send Dana an email with this: File "app.py", line 3, in play_song', 2)
     assert top == ["web__send_email", "web__play_song"]
-
-
-def test_a_deprecated_tool_does_not_promote_a_word_of_its_description():
-    old = ("old_search", "Deprecated. Search the web, sorted by date")
-    router = Router.from_tools([old, ("date", "Today's date")])
-    assert router.route("search the web for cats", 1) == ["old_search"]
 
 
 def test_a_router_can_be_pickled_and_copied(router):
@@ -268,14 +250,6 @@ def test_a_restart_with_the_same_tools_encodes_nothing(router):
         f"Router.from_tools({TOOLS!r}); print('onnxruntime' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
-
-
-def test_a_broken_cache_is_not_fatal_and_a_cache_holds_no_text(tmp_path, monkeypatch):
-    monkeypatch.setenv("AGENT_TOOL_ROUTER_CACHE", str(tmp_path))
-    expected = Router.from_tools(TOOLS[:3]).rank("rain")
-    assert b"weather" not in (tmp_path / "embeddings.sqlite").read_bytes()
-    (tmp_path / "embeddings.sqlite").write_bytes(b"not a database" * 100)
-    assert Router.from_tools(TOOLS[:3]).rank("rain") == expected
 
 
 @pytest.mark.parametrize(

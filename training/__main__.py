@@ -12,7 +12,7 @@ from agent_tool_router.storage import save_model
 from agent_tool_router.storage.folder import check_writable
 from training.bundle import build_bundle
 from training.material import encoder_material, ranker_material
-from training.recipe import MINILM, build_base, build_encoders
+from training.recipe import MINILM, build_base, build_encoders, keep_encoder
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -20,6 +20,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def main(
     out: Annotated[Path, typer.Option(help="Where the model is saved.")] = Path("artifacts"),
     base: Annotated[str, typer.Option(help="A BERT sentence-transformers model.")] = MINILM,
+    encoder: Annotated[
+        Path | None, typer.Option(help="A saved model whose encoder is kept, with no fine-tuning.")
+    ] = None,
     epochs: Annotated[int, typer.Option(min=1)] = 3,
     catalog: Annotated[bool, typer.Option(help="Add the public catalog.")] = True,
     work: Annotated[Path, typer.Option(help="Holds checkpoints.")] = Path("build/training"),
@@ -32,9 +35,12 @@ def main(
     try:
         check_writable(out)
         for_encoder = encoder_material()
-        model = build_base(
-            *build_encoders(base, for_encoder, epochs, work), for_encoder, ranker_material()
+        encoders = (
+            keep_encoder(encoder, base, work)
+            if encoder
+            else build_encoders(base, for_encoder, epochs, work)
         )
+        model = build_base(*encoders, for_encoder, ranker_material())
         save_model(build_bundle(model) if catalog else model, out)
     except RouterError as error:
         sys.exit(f"error: {error}")

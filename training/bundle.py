@@ -9,6 +9,7 @@ from tqdm import tqdm
 from agent_tool_router.cli.terminal import progress_bars
 from agent_tool_router.fitting.fit import fit_counts
 from agent_tool_router.fitting.network import train_next_tool
+from agent_tool_router.ranking.catalog import Catalog
 from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.next_tool import NextTool
 from agent_tool_router.ranking.replay import Replay
@@ -91,6 +92,14 @@ def continuing_next_tool(model: Model, replay: Replay) -> NextTool:
     return dataclasses.replace(next_tool, continues_only=True, **softened)
 
 
+def _name_only(catalog: Catalog, number: int) -> Tool:
+    tool, new = catalog.tools[number], catalog.replacement(number)
+    notice = (
+        {} if new is None or new == number else {"deprecated": f"Use {catalog.tools[new].name}"}
+    )
+    return Tool(tool.name, server=tool.server, metadata=notice)
+
+
 def build_bundle(base: Model) -> Model:
     tools = bundled_tools()
     catalog = base.catalog
@@ -105,5 +114,7 @@ def build_bundle(base: Model) -> Model:
     assert replay is not None
     model = dataclasses.replace(model, next_tool=continuing_next_tool(model, replay))
     # The corpora's text stays out: what ships is names and numbers.
-    names_only = tuple(Tool(tool.name, server=tool.server) for tool in model.catalog.tools)
+    names_only = tuple(
+        _name_only(model.catalog, number) for number in range(len(model.catalog.tools))
+    )
     return dataclasses.replace(model, catalog=dataclasses.replace(model.catalog, tools=names_only))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from agent_tool_router import storage
 from agent_tool_router.ranking.encoder import Encoder, onnx_encoder
 from agent_tool_router.ranking.model import Model
 from agent_tool_router.ranking.ranker import Ranker
@@ -38,7 +39,7 @@ def build_encoders(
     name: str, materials: Sequence[Material], epochs: int, work: Path
 ) -> tuple[Encoder, Encoder]:
     """The tuned encoder and its base, both exported."""
-    base = load_base(name, MINILM_COMMIT if name == MINILM else None)
+    base = _base(name)
     # A checkpoint is taken up only by a run with the same data and the same code.
     code = [inspect.getsource(inspect.getmodule(part) or part) for part in _FINE_TUNING]
     work /= hashlib.sha256(ascii((name, epochs, materials, code)).encode()).hexdigest()[:12]
@@ -47,6 +48,16 @@ def build_encoders(
     export_encoder(blend(tuned, base, TUNED_SHARE), work / "tuned")
     export_encoder(base, work / "base")
     return read_encoder(work / "tuned"), read_encoder(work / "base")
+
+
+def keep_encoder(folder: Path, name: str, work: Path) -> tuple[Encoder, Encoder]:
+    """The encoder of a saved model, and the base that it was tuned from."""
+    export_encoder(_base(name), work / "base")
+    return storage.load_base(folder).encoder, read_encoder(work / "base")
+
+
+def _base(name: str) -> Any:
+    return load_base(name, MINILM_COMMIT if name == MINILM else None)
 
 
 def build_base(

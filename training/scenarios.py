@@ -13,7 +13,7 @@ from typing import TypeVar
 from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.fitting.fit import fit_counts
 from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.text import tool_text, words
+from agent_tool_router.ranking.text import name_text, tool_text, words
 from agent_tool_router.tools import Tool
 from agent_tool_router.traces import Trace
 from training.corpora import dialogues
@@ -22,6 +22,7 @@ from training.corpora.corpus import in_order
 from training.corpora.requests import file_of, pooled_tools
 from training.corpora.servers import well_known_tools
 from training.material import Material
+from training.padding import Padding
 from training.renaming import as_functions, renamed
 
 Scenario = tuple[Model, list[Case]]
@@ -79,6 +80,10 @@ class Scenarios:
         alone = [case for case in self.toucan if len(case.gold) == 1 and not case.context]
         yield from self._with_buried_descriptions(toucan, alone)
         yield from self._with_jargon(toucan, alone)
+        yield from self._with_padded_tools(toucan, self._sample(self.toucan, 0.7))
+        yield from self._with_padded_tools(self.api_tools, self._sample(self.api_requests, 0.8))
+        yield from self._with_many_jobs(toucan, self._sample(alone, 0.3))
+        yield from self._with_many_jobs(self.api_tools, self._sample(self.api_requests, 0.4))
         for material in self.public:
             yield self._scenario(material.tools, material.cases)
             yield from self._tiny(material.tools, self._sample(material.cases, 0.1))
@@ -243,6 +248,39 @@ class Scenarios:
 
     def _boilerplate(self) -> str:
         return " ".join(self.random.sample(_BOILERPLATE, 2) * self.random.randint(3, 60))
+
+    def _with_padded_tools(
+        self, tools: Sequence[Tool], cases: Sequence[Case]
+    ) -> Iterator[Scenario]:
+        """Some tools go on at length about other things, or repeat what their neighbours say."""
+        unrelated = [[t.description for t in tools], [case.query for case in cases]]
+        for group, inside in self._groups(tools, cases, size=50):
+            padding = Padding(self.random, group, inside, unrelated)
+            catalog = {tool.name: tool for tool in group}
+            # Those of the group stay the right answer to their own requests.
+            own = self._sample(group, self.random.choice((0, 0.05, 0.3)))
+            for tool in (*own, *self.random.sample(tools, self.random.randint(1, 3))):
+                catalog[tool.name] = padding.added_to(tool)
+            catalog |= {tool.name: tool for tool in padding.filler_tools()}
+            asked = inside + self._sample(cases, 0.1 * len(inside) / len(cases))
+            yield self._scenario(list(catalog.values()), asked)
+
+    def _with_many_jobs(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
+        """One tool takes over several jobs, which it tells only late in a long description."""
+        unrelated = [[t.description for t in tools], [case.query for case in cases]]
+        for group, inside in self._groups(tools, cases, size=50):
+            jobs = self.random.sample(group, min(len(group) // 3, self.random.randint(1, 6)))
+            name = self.random.choice(("admin", "run_operation", "manage", "execute_action"))
+            merged = Padding(self.random, group, inside, unrelated).around(name, jobs)
+            gone = {job.name for job in jobs}
+            asked = [c for c in inside if gone.isdisjoint(n for need in c.gold for n in need)]
+            # Only a request in the description's own words can be expected to find it.
+            for job in jobs:
+                opening = " ".join(job.description.split()[: self.random.randint(3, 7)])
+                for query in filter(None, (name_text(job.bare_name), opening.lower())):
+                    asked += self._some([Case(query, ((name,),), task=query)])
+            kept = [tool for tool in group if tool.name not in {*gone, name}]
+            yield self._scenario([*kept, merged], asked)
 
     def _with_jargon(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
         """Real logs repeat themselves, and a team's phrase may mean any tool at all."""

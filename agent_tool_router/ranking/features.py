@@ -13,6 +13,7 @@ from agent_tool_router.ranking.cache import Vectors
 from agent_tool_router.ranking.dense import unit
 from agent_tool_router.ranking.ranker import product, softmax
 from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT, Retrieval
+from agent_tool_router.ranking.terms import TermVector, pair_terms
 from agent_tool_router.ranking.top import Numbers
 from agent_tool_router.ranking.traits import DESCRIBED, FINDS, READS
 
@@ -35,6 +36,7 @@ class Features:
         self.clause_chances: Vectors | None = None
         """For each clause, each tool's chance of being the one that it asks for."""
         self._add_query()
+        self._add_coverage()
         if retrieval.clauses:
             self._add_clauses()
         if retrieval.context is not None:
@@ -69,7 +71,9 @@ class Features:
         self._add_with_gap("lexical.spelling", found.spelling[at])
         self._add_with_gap("lexical.text", text)
         # Cosines favour short descriptions; these do not.
-        matched = values["lexical.matched"] = found.matched[at].clip(max=3)
+        excess = model.catalog.text.excess[at]
+        # But past an ordinary length, a text holds some of any query's words by chance.
+        matched = values["lexical.matched"] = (found.matched[at] / excess**0.5).clip(max=3)
         values["lexical.overlap"] = matched / (matched.max() + 0.1)
         values["lexical.chance"] = softmax(
             (text + SPELLING_WEIGHT * values["lexical.spelling"]) * 25
@@ -91,10 +95,20 @@ class Features:
         values["request.tools"] = math.log(min(len(model.catalog.tools), 4000))
         values["request.tuned"] = model.ranker.tuned_for == model.encoder.identity
         values["tool.length"] = model.catalog.text.lengths[at].clip(-1.5, 1.5)
+        values["tool.excess"] = np.log(excess)
         values["tool.has_server"] = self.servers > 0
         values["tool.siblings"] = np.log(model.catalog.server_sizes[self.servers].clip(max=300))
         for name, trait in (("reads", READS), ("finds", FINDS), ("described", DESCRIBED)):
             values[f"tool.{name}"] = self.traits[:, trait]
+
+    def _add_coverage(self) -> None:
+        """A phrase that no other tool has is neither chance nor a copy, however long the text."""
+        found, text = self.found, self.model.catalog.text
+        pairs = TermVector.of(pair_terms(found.words))
+        for name, terms in (("covered", found.terms), ("phrases", pairs)):
+            shares = self.values[f"lexical.{name}"] = text.coverage(terms)[self.shortlist]
+            second, best = np.partition(np.append(shares, 0), -2)[-2:]
+            self.values[f"lexical.{name}_lead"] = shares - np.where(shares == best, second, best)
 
     def _add_clauses(self) -> None:
         at, values = self.shortlist, self.values

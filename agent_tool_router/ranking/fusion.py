@@ -24,7 +24,7 @@ SIGNALS = (*RANKER_SIGNALS, "transitions", "next_tool")
 _EXPLICIT_COSINE, _EXPLICIT_MARGIN, _EXPLICIT_SCORE = 0.6, 0.5, 0.08
 _MENTION_SCORE, _MENTION_WORDS = 0.5, 8
 _UNFAMILIAR, _FAMILIAR = 0.35, 0.9
-_UNREAD_CHARS, _UNREAD_WEIGHT = 1500, 6.0
+_UNREAD_WEIGHT = 6.0
 _NEED_SCORE = 0.15
 _HALF_TRUST_STEPS = 20
 # What other agents did next must leave room for what this request asks, such as one more call.
@@ -146,17 +146,13 @@ class Fusion:
         trust = np.where(gain > 0, self._familiar, logs_only * self._familiar.max())
         return np.asarray(unlogged + trust * gain)
 
-    def _unread_words(self) -> Vectors:
-        """Logits for matching words that the encoder cannot read, and so the ranker distrusts."""
-        values = self.features.values
-        if is_mostly_non_latin(self.request.query):
-            return np.asarray(_UNREAD_WEIGHT * values["lexical.matched"].clip(max=0.6))
-        matched, lift = values["lexical.matched"], np.zeros(len(self.shortlist), np.float32)
-        leader = matched.argmax()
-        if len(self.model.catalog.tools[self.shortlist[leader]].description) > _UNREAD_CHARS:
-            lead = matched[leader] - np.delete(matched, leader).max(initial=0)
-            lift[leader] = _UNREAD_WEIGHT * min(lead, 0.6)
-        return lift
+    def _unread_words(self) -> Vectors | float:
+        """Logits for matching words in a script that the encoder cannot read."""
+        if not is_mostly_non_latin(self.request.query):
+            return 0.0
+        matched, cosines = (self.features.values[f"lexical.{n}"] for n in ("matched", "text"))
+        # By its cosine, a text that holds several tools' words is less about any one of them.
+        return np.asarray(_UNREAD_WEIGHT * matched.clip(max=0.6) * cosines / (cosines.max() + 1e-9))
 
     def _add_transitions(self, scores: Vectors) -> Vectors:
         if not self.found.successors:
@@ -217,10 +213,27 @@ class Fusion:
 
     def _demote_deprecated(self, scores: Scores) -> None:
         for deprecated, replacement in self._replaced.items():
+            old = self._place(deprecated)
             if replacement is not None:
-                old, new = self._place(deprecated), self._place(replacement)
+                new = self._place(replacement)
                 scores[new] = max(scores[old], scores[new])
                 scores[old] = min(scores[old], scores[new] / 2)
+            elif self._current_copy_follows(old, scores):
+                scores[old] = np.nextafter(scores[self._next_best(old, scores)], 0)
+
+    def _current_copy_follows(self, place: int, scores: Scores) -> bool:
+        """Whether the next best tool is current, on the same server, and described alike."""
+        catalog = self.model.catalog
+        numbers = self.shortlist[[place, self._next_best(place, scores)]]
+        old, new = (catalog.tools[number] for number in numbers)
+        alike = (old.server, old.description) == (new.server, new.description)
+        return alike and bool(old.description) and not catalog.traits[numbers[1], DEPRECATED]
+
+    def _next_best(self, place: int, scores: Scores) -> int:
+        """The place of the best other tool that scores no higher, or `place` if there is none."""
+        lower = np.where(scores <= scores[place], scores, -2)
+        lower[place] = -1
+        return int(lower.argmax())
 
     def _promote_names(self, scores: Scores) -> None:
         if self._mentioned:

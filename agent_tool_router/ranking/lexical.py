@@ -18,6 +18,7 @@ Entries = tuple[NDArray[np.uint32], NDArray[Any], NDArray[Any]]
 # A term that this many documents share tells little, and would take most of the time.
 _COMMON_SHARE, _COMMON_COUNT = 0.06, 600
 _UNKNOWN_TERM_IDF = 1.5
+_ORDINARY_TERMS = 120
 
 
 def entries_of(documents: Iterable[Terms], first: int = 0) -> Entries:
@@ -84,12 +85,28 @@ class LexicalIndex:
         return np.asarray(lengths - lengths.mean(), np.float32)
 
     @functools.cached_property
+    def excess(self) -> Vectors:
+        """Each document's distinct terms, as a multiple of an ordinary one's; 1 at the least."""
+        distinct = np.bincount(self.documents, minlength=self.size)
+        return (distinct / _ORDINARY_TERMS).clip(1).astype(np.float32)
+
+    @functools.cached_property
     def to_matched(self) -> Vectors:
         """Times a cosine, it gives how much of the query a document matches, however long it is."""
         return np.asarray(self._weighted[3] / np.log1p((self.size + 1) / 1.5), np.float32)
 
     def cosines(self, query: TermVector) -> Vectors:
-        ends, idf, weights, _ = self._weighted
+        shares, at, sizes = self._postings(query)
+        return self._sums(at, self._weighted[2][at] * shares.repeat(sizes))
+
+    def coverage(self, query: TermVector) -> Vectors:
+        """The share of the query's weight, from 0 to 1, whose terms each document holds at all."""
+        shares, at, sizes = self._postings(query)
+        return self._sums(at, (shares**2).repeat(sizes))
+
+    def _postings(self, query: TermVector) -> tuple[Vectors, NDArray[Any], NDArray[Any]]:
+        """For the query's known terms: normalised weights, entries, and how many each has."""
+        ends, idf, _, _ = self._weighted
         places, found = locate(self.terms, query.terms)
         known, unknown = query.weights[found] * idf[places], query.weights[~found]
         norm = float(known @ known + unknown @ unknown * _UNKNOWN_TERM_IDF**2) ** 0.5 or 1.0
@@ -98,7 +115,9 @@ class LexicalIndex:
         filled = sizes.cumsum()
         at = (ends[places] - filled).repeat(sizes)
         at += np.arange(len(at))
-        products = weights[at] * (known / norm).repeat(sizes)
-        cosines = np.zeros(self.size, np.float32)
-        np.add.at(cosines, self.documents[at], products)
-        return cosines
+        return known / norm, at, sizes
+
+    def _sums(self, at: NDArray[Any], values: Vectors) -> Vectors:
+        sums = np.zeros(self.size, np.float32)
+        np.add.at(sums, self.documents[at], values)
+        return sums

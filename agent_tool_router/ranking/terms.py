@@ -59,10 +59,18 @@ def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
     terms: Terms = {}
     for stem in stems:
         terms[stem] = terms.get(stem, 0) + 1
-    for first, second in pairwise(stems if pairs else ()):
-        pair = (first * 0x9E3779B1 + second) & 0xFFFFFFFF
+    for pair in _pairs(stems) if pairs else ():
         terms[pair] = terms.get(pair, 0) + _PAIR_COUNT
     return terms
+
+
+def pair_terms(text_words: list[str]) -> Terms:
+    """The pairs alone."""
+    return dict.fromkeys(_pairs(stem for word in text_words for stem in _stems(word)), 1.0)
+
+
+def _pairs(stems: Iterable[int]) -> list[int]:
+    return [(first * 0x9E3779B1 + second) & 0xFFFFFFFF for first, second in pairwise(stems)]
 
 
 def gram_terms(text_words: list[str]) -> Terms:

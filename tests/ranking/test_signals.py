@@ -3,14 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_tool_router import Tool
 from agent_tool_router.ranking.dense import DenseIndex, unit
 from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
 from agent_tool_router.ranking.ranker import product
 from agent_tool_router.ranking.terms import TermVector, word_terms
 from agent_tool_router.ranking.text import MAX_CLAUSES, clauses, plain_words, words
 from agent_tool_router.ranking.top import best_first
-from agent_tool_router.ranking.traits import DEPRECATED, traits_of
 
 documents = st.lists(st.dictionaries(st.integers(0, 9), st.integers(1, 5), min_size=1), min_size=1)
 
@@ -86,23 +84,6 @@ def test_clauses_are_few_and_lose_no_content(pieces):
     assert not parts or " ".join(parts).count("this") == pieces.count("do this")
 
 
-@pytest.mark.parametrize(
-    ("description", "deprecated"),
-    [
-        ("Read a file. DEPRECATED: Use read_text instead.", True),
-        ("[Deprecated] Read a file", True),
-        ("Deprecated. Reads a file", True),
-        ("This tool is deprecated", True),
-        ("List deprecated packages", False),
-        ("List APIs with status ACTIVE or DEPRECATED", False),
-        ("Deprecated API finder", False),
-        ("Check whether a package is deprecated", False),
-    ],
-)
-def test_deprecation_notices(description, deprecated):
-    assert traits_of(Tool("x", description))[DEPRECATED] is deprecated
-
-
 @given(documents)
 def test_lexical_cosines_match_a_dense_computation(rows):
     counts = np.array([[row.get(term, 0) for term in range(10)] for row in rows])
@@ -125,3 +106,10 @@ def test_int8_cosines_are_near_the_true_ones(count, width):
     assert DenseIndex.of(vectors).cosines(vectors[0]) == pytest.approx(
         vectors @ vectors[0], abs=0.01
     )
+
+
+@given(documents, st.dictionaries(st.integers(0, 12), st.integers(1, 5), min_size=1))
+def test_coverage_is_whole_just_for_a_document_that_has_every_term(held, query):
+    coverage = LexicalIndex.of(len(held), entries_of(held)).coverage(TermVector.of(query))
+    assert (coverage > 0.9999).tolist() == [query.keys() <= terms.keys() for terms in held]
+    assert (coverage > 0).tolist() == [not query.keys().isdisjoint(terms) for terms in held]

@@ -14,6 +14,7 @@ import agent_tool_router.ranking
 from agent_tool_router import InputError, Router
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.fitting.fit import fit_counts
+from agent_tool_router.hub import bundled_folder
 from agent_tool_router.ranking.features import Features
 from agent_tool_router.ranking.request import Request
 from agent_tool_router.ranking.retrieval import Retrieval
@@ -28,7 +29,7 @@ from training.export import export_encoder, scan_graph
 from training.feature_names import FEATURES
 from training.material import Material
 from training.ranker import shortlists, train_ranker
-from training.recipe import build_encoders, read_encoder
+from training.recipe import build_encoders, keep_encoder, read_encoder
 from training.term_weights import learn_term_weights
 
 CASES = [Case(query, ((name,),)) for query, name in REQUESTS.items()]
@@ -71,6 +72,12 @@ def test_other_data_does_not_take_up_an_old_checkpoint(tmp_path):
     (tuned, base), (other, same_base) = runs
     assert base.identity == same_base.identity
     assert len({tuned.identity, other.identity, base.identity}) == 3
+
+
+def test_a_saved_models_encoder_can_be_kept(tmp_path):
+    tiny_bert(tmp_path / "bert")
+    kept, base = keep_encoder(bundled_folder(), str(tmp_path / "bert"), tmp_path)
+    assert kept.identity == Router.from_tools([])._model.encoder.identity != base.identity
 
 
 def test_a_ranker_trained_from_scratch_routes():
