@@ -294,3 +294,8 @@ def test_a_table_without_a_column_of_names_is_refused(tmp_path):
 def test_a_server_column_tells_two_tools_of_one_name_apart(tmp_path):
     (tmp_path / "a.csv").write_text("server,tool,description\nhub,find,A\nlab,find,B\n")
     assert [t.name for t in read_tools_file(tmp_path / "a.csv")] == ["hub__find", "lab__find"]
+
+
+def test_a_named_listing_that_is_empty_is_no_tool(tmp_path):
+    (tmp_path / "a.json").write_text('{"name": "shop", "description": "A shop", "tools": []}')
+    assert read_tools_file(tmp_path / "a.json") == []

@@ -94,7 +94,9 @@ def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> l
     if tools_of_group(row) is not None:
         row = [row] if one_of_many else row
     elif isinstance(row, dict):
-        if isinstance(row.get("name"), str) or row.get("type") in ("function", "custom"):
+        is_listing = not one_of_many and isinstance(row.get("tools"), list | dict)
+        is_named = isinstance(row.get("name"), str) and not is_listing
+        if is_named or row.get("type") in ("function", "custom"):
             row = [_with_schema(place, row)]
     elif one_of_many and isinstance(row, list) and row and isinstance(row[0], str):
         row = [row]  # A name and its description.

@@ -79,9 +79,8 @@ def _notice(tool: Tool) -> str | None:
     statement = re.compile(f"{_NOT_AFTER}(?:{subject}){_IS_DEPRECATED}", re.IGNORECASE)
     for at, sentence in enumerate(sentences):
         after = sentences[at + 1 : at + 3]
-        if statement.search(sentence) or _is_marked(
-            sentence, sentences[max(at - 2, 0) : at], after, parameters
-        ):
+        before = sentences[max(at - 2, 0) : at]
+        if statement.search(sentence) or _is_marked(sentence, before, after, parameters):
             advice = [
                 text
                 for distance, text in enumerate(after)
@@ -159,10 +158,8 @@ def _own_sentences(tool: Tool) -> Iterator[str]:
             for sentence in _SENTENCE_END.split(text):
                 if started and _ENTRY.match(sentence):
                     # A parameter's entry runs to the end of its paragraph.
-                    entry_indent, in_field = (
-                        indent,
-                        sentence[0] in ":@" or _first_word(sentence) in names,
-                    )
+                    in_field = sentence[0] in ":@" or _first_word(sentence) in names
+                    entry_indent = indent
                     break
                 started = True
                 yield sentence
