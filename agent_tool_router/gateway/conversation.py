@@ -35,6 +35,7 @@ class Conversation:
         self._write = write
         self._searches: list[_Search] = []
         self._found_by: dict[str, str] = {}
+        self._best_of_unanswered: dict[str, str] = {}
 
     def searched(self, query: str, shown: Iterable[str]) -> None:
         if len(self._searches) == _OPEN_SEARCHES or any(each.calls for each in self._searches):
@@ -61,14 +62,17 @@ class Conversation:
 
     def flush(self) -> None:
         """Write the searches that led to calls, and close them all."""
+        if self._searches:
+            self._best_of_unanswered = {}
         while self._searches:
             search = self._searches.pop(0)
-            # The tools that answered it, or else its best, may yet be called on its account.
-            found = [name for group in search.calls for name in group] or list(search.ranks)[:1]
-            self._found_by |= dict.fromkeys(found, search.query)
             if search.calls:
-                calls = tuple(map(tuple, search.calls))
-                self._write(Trace(search.query, calls, history=search.history))
+                trace = Trace(search.query, tuple(map(tuple, search.calls)), history=search.history)
+                self._found_by |= dict.fromkeys(trace.tools, search.query)
+                self._write(trace)
+            elif search.ranks:
+                # The agent may still get to this tool while the next searches are open.
+                self._best_of_unanswered[next(iter(search.ranks))] = search.query
 
     def _finder_of(self, name: str, listed: bool) -> _Search | None:
         showing = [search for search in self._searches if name in search.ranks]
@@ -77,4 +81,5 @@ class Conversation:
         if listed or len(showing) != 1:
             return None
         query = showing[0].query
-        return showing[0] if self._found_by.get(name, query) == query else None
+        earlier = {self._found_by.get(name, query), self._best_of_unanswered.get(name, query)}
+        return showing[0] if earlier == {query} else None

@@ -43,7 +43,7 @@ async def test_each_client_has_its_own_history(served, histories):
             for name in plans[query]:
                 assert (await call(client, name, text=query)).structured_content == {"text": query}
             await call(client, "shop__fail")
-            await search(client, query)
+            await search(client, query, limit=25)
             await call(client, "shop__list_primes")
 
     async with anyio.create_task_group() as tasks:
