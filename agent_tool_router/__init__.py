@@ -1,5 +1,6 @@
 """Tell an LLM agent which few of its tools a request needs."""
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import (
     InputError,
     MissingExtraError,
@@ -8,11 +9,10 @@ from agent_tool_router.errors import (
     ToolError,
     TraceError,
 )
-from agent_tool_router.matches import Match, Ranking
+from agent_tool_router.ranking.matches import Match, Ranking
 from agent_tool_router.router import Router
 from agent_tool_router.selector import Selector
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 
 __all__ = [
     "InputError",

@@ -5,24 +5,25 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from agent_tool_router import hub
-from agent_tool_router.arguments import (
+from agent_tool_router.common.arguments import (
+    Location,
+    as_path,
     check_count,
     check_list,
     check_share,
     check_text,
     check_texts,
 )
+from agent_tool_router.common.limits import MAX_TOOLS
 from agent_tool_router.errors import InputError, ToolError
-from agent_tool_router.limits import MAX_TOOLS
-from agent_tool_router.matches import Match, Ranking
+from agent_tool_router.model.context import recent
+from agent_tool_router.model.model import Model
 from agent_tool_router.ranking.classic import classic_top
 from agent_tool_router.ranking.fusion import Fusion, Scored
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.request import Request, recent
-from agent_tool_router.storage import load_model, save_model
-from agent_tool_router.tool_dialects import read_tools
-from agent_tool_router.tools import Tool
+from agent_tool_router.ranking.matches import Match, Ranking
+from agent_tool_router.ranking.request import Request
+from agent_tool_router.storage import hub, load_model, save_model
+from agent_tool_router.tools import Tool, read_tools
 
 Texts = Sequence[str] | None
 _CLASSIC_ALPHA, _CLASSIC_DEPTH = 0.1, 200
@@ -44,7 +45,7 @@ class Router:
     @classmethod
     def from_pretrained(
         cls,
-        name_or_path: hub.Location | None = None,
+        name_or_path: Location | None = None,
         *,
         revision: str | None = None,
         local_files_only: bool = False,
@@ -54,18 +55,18 @@ class Router:
         return cls(load_model(folder, local_files_only))
 
     @classmethod
-    def from_tools(cls, tools: Any, *, encoder: hub.Location | None = None) -> "Router":
+    def from_tools(cls, tools: Any, *, encoder: Location | None = None) -> "Router":
         """Route your own tools: a list of them, or a mapping of server name to list.
 
         `encoder` is a sentence-transformers model, by hub name or folder, or a saved router whose
         encoder and ranker are to be used.
         """
-        catalog = read_tools(tools)
-        return cls(hub.base_model(encoder))._edited(catalog, set())
+        tool_index = read_tools(tools)
+        return cls(hub.base_model(encoder))._edited(tool_index, set())
 
     @property
     def tools(self) -> tuple[Tool, ...]:
-        return self._model.catalog.tools
+        return self._model.tool_index.tools
 
     @property
     def sources(self) -> list[dict[str, Any]]:
@@ -80,7 +81,7 @@ class Router:
 
     def find(self, name: str) -> Tool | None:
         """The tool of this name, or the only one that has it as its bare name."""
-        number = self._model.catalog.resolve(check_text(name, "name"))
+        number = self._model.tool_index.resolve(check_text(name, "name"))
         return None if number is None else self.tools[number]
 
     def route(
@@ -172,7 +173,7 @@ class Router:
 
         `progress` is called with a stage's name, how much is done, and its size (0 if unknown).
         """
-        from agent_tool_router.fitting import fit_model  # Routing has no need of scipy.
+        from agent_tool_router.learning import fit_model  # Routing has no need of scipy.
 
         return type(self)(fit_model(self._model, traces, progress))
 
@@ -186,9 +187,9 @@ class Router:
             names.add(tool.name)
         return self._edited(read_tools(add), names)
 
-    def save(self, path: hub.Location) -> None:
+    def save(self, path: Location) -> None:
         """Write the router to a folder that is new, is empty or holds a saved router."""
-        save_model(self._model, hub.as_path(path, "path"))
+        save_model(self._model, as_path(path, "path"))
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
         """Upload the router, in public only if `private` is false. Returns the commit's hash."""
@@ -196,10 +197,10 @@ class Router:
 
     def _edited(self, add: list[Tool], remove: set[str]) -> "Router":
         model = self._model
-        if len(model.catalog.numbers.keys() - remove | {tool.name for tool in add}) > MAX_TOOLS:
+        if len(model.tool_index.numbers.keys() - remove | {tool.name for tool in add}) > MAX_TOOLS:
             raise ToolError(f"add: a router holds at most {MAX_TOOLS:,} tools")
-        catalog = model.catalog.edited(add, remove, model.encoder)
-        return type(self)(dataclasses.replace(model, catalog=catalog))
+        tool_index = model.tool_index.edited(add, remove, model.encoder)
+        return type(self)(dataclasses.replace(model, tool_index=tool_index))
 
     def _score(
         self, query: str, k: int, history: Texts, context: Texts, alpha: Any, depth: Any
@@ -207,12 +208,12 @@ class Router:
         model = self._model
         check_text(query, "query")
         k = check_count(k, "k")
-        called = model.catalog.resolve_all(check_texts(history, "history"))
+        called = model.tool_index.resolve_all(check_texts(history, "history"))
         request = Request(query, recent(check_texts(context, "context")), tuple(called))
         classic = alpha is not None or depth is not None
         alpha = check_share(_CLASSIC_ALPHA if alpha is None else alpha, "markov_alpha")
         depth = check_count(_CLASSIC_DEPTH if depth is None else depth, "markov_rerank_n", least=1)
-        if not query.strip() or not model.catalog.tools:
+        if not query.strip() or not model.tool_index.tools:
             return [], None
         if classic and called:
             fusion = Fusion(model, dataclasses.replace(request, history=()))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from agent_tool_router.ranking.cache import cached_embeddings
+from agent_tool_router.conversations.traces import Trace
+from agent_tool_router.encoding.cache import cached_embeddings
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"

@@ -15,7 +15,7 @@ from typing import Any
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
-from agent_tool_router.mcp_config import HttpServer
+from agent_tool_router.mcp.config import HttpServer
 from agent_tool_router.providers import (
     Attempt,
     Decider,

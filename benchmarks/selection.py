@@ -25,9 +25,9 @@ from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.evaluation.baselines import bm25
 from agent_tool_router.evaluation.cases import Case, position
 from agent_tool_router.evaluation.metrics import estimate
-from agent_tool_router.matches import Ranking
+from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.selector import SEARCH_TOOL, rules, with_search_tool
-from agent_tool_router.tokens import estimate_tokens
+from agent_tool_router.tools import estimate_tokens
 from benchmarks.record import save_result
 from benchmarks.suites import mcp_test, suites_for_dev
 from training.corpora import bfcl, dialogues

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_tool_router import InputError, Router, ToolError
-from agent_tool_router.limits import MAX_TEXT_CHARS
-from agent_tool_router.ranking.encoder import OnnxEncoder
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
+from agent_tool_router.encoding.onnx_encoder import OnnxEncoder
 from tests.support.core_tools import NAMES, REQUESTS, TOOLS
 
 any_text = st.text(st.characters(), max_size=80)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.ranking.text import passage, situation_text, tool_text
+from agent_tool_router.text.passages import passage, situation_text, tool_text
 from agent_tool_router.tools import Tool
 from training.material import Material
 

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 from tqdm import tqdm
 
 from agent_tool_router.cli.terminal import progress_bars
-from agent_tool_router.fitting.fit import fit_counts
-from agent_tool_router.fitting.network import train_next_tool
-from agent_tool_router.ranking.catalog import Catalog
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.next_tool import NextTool
-from agent_tool_router.ranking.replay import Replay
+from agent_tool_router.conversations.traces import Trace
+from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.learning.fit import fit_counts
+from agent_tool_router.learning.network import train_next_tool
+from agent_tool_router.model.model import Model
+from agent_tool_router.model.next_tool import NextTool
+from agent_tool_router.model.replay_buffer import ReplayBuffer
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.corpus import Corpus
 from training.corpora.requests import mcp_tools, requests
@@ -82,7 +82,7 @@ def training_traces() -> dict[str, list[Trace]]:
     }
 
 
-def continuing_next_tool(model: Model, replay: Replay) -> NextTool:
+def continuing_next_tool(model: Model, replay: ReplayBuffer) -> NextTool:
     """A request with no history may be for any tool of the catalog, so it is left to the ranker."""
     later_steps = dataclasses.replace(model, replay=replay.only(replay.called.sizes > 0))
     with progress_bars() as progress:
@@ -92,7 +92,7 @@ def continuing_next_tool(model: Model, replay: Replay) -> NextTool:
     return dataclasses.replace(next_tool, continues_only=True, **softened)
 
 
-def _name_only(catalog: Catalog, number: int) -> Tool:
+def _name_only(catalog: ToolIndex, number: int) -> Tool:
     tool, new = catalog.tools[number], catalog.replacement(number)
     notice = (
         {} if new is None or new == number else {"deprecated": f"Use {catalog.tools[new].name}"}
@@ -102,10 +102,10 @@ def _name_only(catalog: Catalog, number: int) -> Tool:
 
 def build_bundle(base: Model) -> Model:
     tools = bundled_tools()
-    catalog = base.catalog
-    for start in tqdm(range(0, len(tools), 2000), "Catalog"):
+    catalog = base.tool_index
+    for start in tqdm(range(0, len(tools), 2000), "ToolIndex"):
         catalog = catalog.edited(tools[start : start + 2000], (), base.encoder)
-    model = dataclasses.replace(base, catalog=catalog)
+    model = dataclasses.replace(base, tool_index=catalog)
     replay = None
     for name, traces in tqdm(training_traces().items(), "Centroids and transitions"):
         model, steps = fit_counts(model, traces, name)
@@ -115,6 +115,8 @@ def build_bundle(base: Model) -> Model:
     model = dataclasses.replace(model, next_tool=continuing_next_tool(model, replay))
     # The corpora's text stays out: what ships is names and numbers.
     names_only = tuple(
-        _name_only(model.catalog, number) for number in range(len(model.catalog.tools))
+        _name_only(model.tool_index, number) for number in range(len(model.tool_index.tools))
     )
-    return dataclasses.replace(model, catalog=dataclasses.replace(model.catalog, tools=names_only))
+    return dataclasses.replace(
+        model, tool_index=dataclasses.replace(model.tool_index, tools=names_only)
+    )

@@ -109,7 +109,7 @@ def export_encoder(model: SentenceTransformer, folder: Path) -> None:
 
 
 def scan_graph() -> bytes:
-    """The graph of `agent_tool_router/ranking/scan.onnx`: an integer matrix product."""
+    """The graph of `agent_tool_router/index/scan.onnx`: an integer matrix product."""
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["query", "columns"], ["products"])],
         "scan",

@@ -10,7 +10,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 from tqdm import tqdm
 
-from agent_tool_router.ranking.text import NO_TOOL_TEXT, tool_text
+from agent_tool_router.text.passages import NO_TOOL_TEXT, tool_text
 from training.batches import NO_TOOL, Batch, BatchMaker, Example
 from training.material import Material
 

@@ -4,9 +4,9 @@ import dataclasses
 import random
 from collections.abc import Sequence
 
+from agent_tool_router.common.limits import MAX_NAME_CHARS
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.limits import MAX_NAME_CHARS
-from agent_tool_router.ranking.text import name_text
+from agent_tool_router.text.words import name_text
 from agent_tool_router.tools import Tool
 
 _SHORTEST, _LONGEST = 400, 80_000

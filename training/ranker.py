@@ -12,11 +12,12 @@ from torch import nn
 from tqdm import tqdm
 
 from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.model.context import recent
+from agent_tool_router.model.model import Model
+from agent_tool_router.model.ranker import Ranker, fit_inputs
 from agent_tool_router.ranking.features import Features
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.ranker import Ranker, fit_inputs
-from agent_tool_router.ranking.request import Request, recent
-from agent_tool_router.ranking.retrieval import Retrieval
+from agent_tool_router.ranking.first_stage import FirstStage
+from agent_tool_router.ranking.request import Request
 from training.scenarios import Scenario
 
 _MOST_NEEDS = 8
@@ -41,10 +42,10 @@ def shortlists(scenarios: Iterable[Scenario], names: Sequence[str]) -> list[Shor
 
 
 def _shortlist(model: Model, case: Case, names: Sequence[str]) -> Shortlist:
-    catalog = model.catalog
+    catalog = model.tool_index
     request = Request(case.query, recent(case.context), tuple(catalog.resolve_all(case.history)))
-    retrieval = Retrieval(model, request)
-    numbers = retrieval.shortlist()
+    retrieval = FirstStage(model, request)
+    numbers = retrieval.candidates()
     gold = {
         catalog.numbers[name]: place
         for place, need in enumerate(case.gold)

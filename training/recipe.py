@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from agent_tool_router import storage
-from agent_tool_router.ranking.encoder import Encoder, onnx_encoder
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.ranker import Ranker
-from agent_tool_router.ranking.text import tool_text
+from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.encoding.onnx_encoder import onnx_encoder
+from agent_tool_router.model.model import Model
+from agent_tool_router.model.ranker import Ranker
+from agent_tool_router.text.passages import tool_text
 from training.batches import BatchMaker
 from training.export import export_encoder
 from training.feature_names import FEATURES

@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.evaluation.cases import Case, position, step_cases
-from agent_tool_router.fitting.fit import fit_counts
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.text import name_text, tool_text, words
+from agent_tool_router.learning.fit import fit_counts
+from agent_tool_router.model.model import Model
+from agent_tool_router.text.passages import tool_text
+from agent_tool_router.text.words import name_text, words
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 from training.corpora import dialogues
 from training.corpora.apis import in_a_crowd
 from training.corpora.corpus import in_order
@@ -98,12 +99,12 @@ class Scenarios:
         return [item for item in items if self.random.random() < share]
 
     def _model(self, tools: Sequence[Tool]) -> Model:
-        catalog = self.base.catalog.edited(tools, (), self.base.encoder)
-        return dataclasses.replace(self.base, catalog=catalog)
+        catalog = self.base.tool_index.edited(tools, (), self.base.encoder)
+        return dataclasses.replace(self.base, tool_index=catalog)
 
     def _scenario(self, tools: Sequence[Tool] | Model, cases: Sequence[Case]) -> Scenario:
         model = tools if isinstance(tools, Model) else self._model(tools)
-        names = list(model.catalog.numbers)
+        names = list(model.tool_index.numbers)
         idle = self._sample(self.no_tool, 0.07 * len(cases) / len(self.no_tool))
         return model, [self._varied(case, names, cases) for case in (*cases, *idle)]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent_tool_router.ranking.ranker import TermWeights
-from agent_tool_router.ranking.terms import tool_terms, word_terms
-from agent_tool_router.ranking.text import words
+from agent_tool_router.model.ranker import TermWeights
+from agent_tool_router.text.terms import tool_terms, word_terms
+from agent_tool_router.text.words import words
 from training.material import Material
 
 _TYPICAL_LIFT, _SMOOTHING, _FEWEST_USES = 0.35, 8.0, 6

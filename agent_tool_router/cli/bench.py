@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from agent_tool_router.atomic import write_atomically
 from agent_tool_router.cli.bad_rows import BadRows
 from agent_tool_router.cli.gates import DEFAULT_METRIC, read_gate
 from agent_tool_router.cli.options import (
@@ -19,6 +18,7 @@ from agent_tool_router.cli.options import (
 )
 from agent_tool_router.cli.outputs import check_can_write
 from agent_tool_router.cli.terminal import note, print_json, print_table, printable, progress_bars
+from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.errors import InputError
 from agent_tool_router.evaluation import summary
 from agent_tool_router.evaluation.folds import MAX_STEPS

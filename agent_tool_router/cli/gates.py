@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import typer
 
 from agent_tool_router.evaluation.metrics import METRICS
-from agent_tool_router.evaluation.results import MAX_K, Result, reaches
+from agent_tool_router.evaluation.results import MAX_K, MethodResult, reaches
 
 DEFAULT_METRIC = "recall@5"
 _GATE = re.compile(r"(?:(?P<metric>.+?) *= *)?(?P<number>[0-9]*\.?[0-9]+)(?P<percent>%?)")
@@ -17,7 +17,7 @@ class Gate:
     metric: str
     least: float
 
-    def passes(self, result: Result) -> bool:
+    def passes(self, result: MethodResult) -> bool:
         return reaches(result.figure(self.metric), self.least)
 
 

@@ -66,7 +66,7 @@ def gateway(
       agent-tool-router gateway --config mcp.json --pin git__git_status --deny '*delete*'
     """
     from agent_tool_router.gateway import Gateway, serve_http, serve_stdio
-    from agent_tool_router.providers.outcomes import OutcomeRecord
+    from agent_tool_router.mcp.outcomes import OutcomeRecord
 
     if port is None and (host or allow_host):
         raise InputError("--host and --allow-host need --port; without it the gateway uses stdio")

@@ -13,9 +13,9 @@ from agent_tool_router.cli.options import (
     load_router,
 )
 from agent_tool_router.cli.terminal import note, print_json, print_table
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.errors import InputError
-from agent_tool_router.limits import MAX_TEXT_CHARS
-from agent_tool_router.matches import Match, Ranking
+from agent_tool_router.ranking.matches import Match, Ranking
 
 _SMALLEST_SHARE_SHOWN = 0.05
 

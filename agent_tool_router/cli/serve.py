@@ -6,13 +6,8 @@ from typing import Annotated
 import typer
 
 from agent_tool_router.cli.options import EncoderOption, ModelOption, ToolsOption, load_router
-from agent_tool_router.http_guard import (
-    MAX_BODY_BYTES,
-    MAX_REQUEST_TOOLS,
-    listen,
-    token_for,
-    url_of,
-)
+from agent_tool_router.http_guard import listen, token_for, url_of
+from agent_tool_router.http_guard.middleware import MAX_BODY_BYTES, MAX_REQUEST_TOOLS
 
 _MIB = 2**20
 

@@ -18,8 +18,8 @@ from agent_tool_router.cli.options import (
 )
 from agent_tool_router.cli.outputs import check_can_write
 from agent_tool_router.cli.terminal import print_json, printable, progress_bars
+from agent_tool_router.common.arguments import as_path
 from agent_tool_router.errors import TraceError
-from agent_tool_router.hub import as_path
 from agent_tool_router.storage.folder import check_writable, locked
 
 

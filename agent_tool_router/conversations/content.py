@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.errors import TraceError
-from agent_tool_router.limits import MAX_TEXT_CHARS
 
 Fields = Callable[[str], Any]
 """Gives a field by name, or None."""

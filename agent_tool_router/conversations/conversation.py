@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_tool_router.traces import Trace
+from agent_tool_router.conversations.traces import Trace
 
 # Bounds on what a trace holds, so that a very long conversation takes linear time.
 _MESSAGES_BEHIND, _CALLS_BEHIND = 64, 256

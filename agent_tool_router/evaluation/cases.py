@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from agent_tool_router.conversations.traces import Trace, read_trace
 from agent_tool_router.errors import TraceError
-from agent_tool_router.traces import Trace, read_trace
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError, TraceError
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.files import OnError, Rows, stop
@@ -13,7 +14,6 @@ from agent_tool_router.logs import Log
 from agent_tool_router.logs.sources import Placed, source_rows
 from agent_tool_router.logs.tables import columns, read_labelled_row
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 
 Request = TypeVar("Request", Case, Trace)
 
@@ -80,11 +80,11 @@ def _is_labelled(row: Any) -> bool:
 
 
 def _cases(rows: Rows, on_error: OnError) -> Iterator[Case]:
-    for place, row in rows:
+    for location, row in rows:
         try:
             yield _case(columns(row) if isinstance(row, Mapping) else {})
         except TraceError as error:
-            on_error(TraceError(f"{place}: {error}"))
+            on_error(TraceError(f"{location}: {error}"))
 
 
 def _case(row: dict[str, Any]) -> Case:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.evaluation.dataset import distinct, wording
-from agent_tool_router.traces import Trace
 
 FOLDS, MAX_STEPS = 5, 2000
 FIRST_CALL, LATER_CALL = "first call", "later call"

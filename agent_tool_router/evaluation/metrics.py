@@ -14,31 +14,31 @@ DEPTH = 10
 """How many tools a ranking must hold for every metric in `METRICS`."""
 
 
-def first_places(ranking: Sequence[str], gold: Gold) -> list[float]:
+def first_ranks(ranking: Sequence[str], gold: Gold) -> list[float]:
     """For each need, the place (from 1) of the first tool that meets it; infinite if none does."""
-    places = {name: place for place, name in reversed(list(enumerate(ranking, 1)))}
-    return [min(places.get(name, math.inf) for name in need) for need in gold]
+    positions = {name: position for position, name in reversed(list(enumerate(ranking, 1)))}
+    return [min(positions.get(name, math.inf) for name in need) for need in gold]
 
 
 def top(ranking: Sequence[str], gold: Gold, k: int) -> float:
     """1 if some needed tool is among the first k."""
-    return float(min(first_places(ranking, gold)) <= k)
+    return float(min(first_ranks(ranking, gold)) <= k)
 
 
 def recall(ranking: Sequence[str], gold: Gold, k: int) -> float:
     """The share of the needs that the first k tools meet."""
-    return sum(place <= k for place in first_places(ranking, gold)) / len(gold)
+    return sum(position <= k for position in first_ranks(ranking, gold)) / len(gold)
 
 
 def reciprocal_rank(ranking: Sequence[str], gold: Gold, k: int) -> float:
     """One over the place of the first needed tool, or 0 past k."""
-    return 1 / min(first_places(ranking[:k], gold))
+    return 1 / min(first_ranks(ranking[:k], gold))
 
 
 def ndcg(ranking: Sequence[str], gold: Gold, k: int) -> float:
     """Normalised discounted gain. A need counts once, however many of its tools are ranked."""
-    gain = sum(1 / math.log2(place + 1) for place in set(first_places(ranking[:k], gold)))
-    return gain / sum(1 / math.log2(place + 2) for place in range(min(k, len(gold))))
+    gain = sum(1 / math.log2(position + 1) for position in set(first_ranks(ranking[:k], gold)))
+    return gain / sum(1 / math.log2(position + 2) for position in range(min(k, len(gold))))
 
 
 METRICS: dict[str, Callable[[Sequence[str], Gold], float]] = {

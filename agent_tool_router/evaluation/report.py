@@ -11,7 +11,7 @@ from agent_tool_router.evaluation.metrics import METRICS, Estimate
 from agent_tool_router.evaluation.mistakes import Confusion, confusions, worst_tools
 from agent_tool_router.evaluation.results import FITTED, ROUTER, TARGET_RECALL, Evaluation
 from agent_tool_router.evaluation.summary import counted, describe, interval
-from agent_tool_router.ranking.text import passage
+from agent_tool_router.text.passages import passage
 from agent_tool_router.tools import Tool
 
 _TITLE = "Tool routing report"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.evaluation.metrics import METRICS, Estimate, estimate, first_places
+from agent_tool_router.evaluation.metrics import METRICS, Estimate, estimate, first_ranks
 from agent_tool_router.tools import Tool
 
 ROUTER, FITTED = "router", "fitted router"
@@ -16,7 +16,7 @@ TARGET_RECALL = 0.95
 
 
 @dataclass(frozen=True)
-class Result:
+class MethodResult:
     """One method's figures. `recall` and `tokens` are means, for k from 1."""
 
     rankings: Sequence[Sequence[str]]
@@ -50,7 +50,7 @@ class Evaluation:
     """How many distinct traces the logs hold; 0 for labelled rows."""
     folds: int
     """How many routers were fitted."""
-    results: Mapping[str, Result]
+    results: Mapping[str, MethodResult]
     """The fitted router if there is one, the router as it was given, then the baselines."""
     missing: Counter[str]
     """How many cases need each tool that is not in the catalog."""
@@ -94,9 +94,9 @@ def reaches(value: float, target: float) -> bool:
 def recall_curve(rankings: Sequence[Sequence[str]], cases: Sequence[Case], k: int) -> list[float]:
     met = np.zeros(k)
     for ranking, case in zip(rankings, cases, strict=True):
-        for place in first_places(ranking, case.gold):
-            if place <= k:
-                met[int(place) - 1] += 1 / len(case.gold)
+        for position in first_ranks(ranking, case.gold):
+            if position <= k:
+                met[int(position) - 1] += 1 / len(case.gold)
     return [min(1.0, float(share)) for share in met.cumsum() / len(cases)]
 
 

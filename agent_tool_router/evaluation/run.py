@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError
 from agent_tool_router.evaluation.baselines import Method, baselines, routed
 from agent_tool_router.evaluation.cases import Case
@@ -16,14 +17,12 @@ from agent_tool_router.evaluation.results import (
     MAX_K,
     ROUTER,
     Evaluation,
-    Result,
+    MethodResult,
     recall_curve,
     token_curve,
 )
 from agent_tool_router.router import Router
-from agent_tool_router.tokens import estimate_tokens
-from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
+from agent_tool_router.tools import Tool, estimate_tokens
 
 Progress = Callable[[str, int, int], None]
 _FEW_TASKS = 30
@@ -73,7 +72,7 @@ def evaluate(
         score(name, method, cases)
 
     results = {
-        name: Result(
+        name: MethodResult(
             ranked,
             summarise(ranked, needing),
             recall_curve(ranked, needing, depth),

@@ -71,11 +71,11 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
 
 def file_rows(path: Path, on_error: OnError, *, split_array: bool) -> Rows:
     # Errors are yielded up to here, so that what `on_error` raises is not taken for the file's.
-    for place, row in _rows_and_errors(path, split_array):
+    for location, row in _rows_and_errors(path, split_array):
         if type(row) is TraceError:
-            on_error(TraceError(f"{place}: {row}"))
+            on_error(TraceError(f"{location}: {row}"))
         else:
-            yield place, row
+            yield location, row
 
 
 def _rows_and_errors(path: Path, split_array: bool) -> Rows:
@@ -180,8 +180,8 @@ def _json_rows(name: str, stream: Iterator[str], named_lines: bool, split_array:
             in_array = one_line and split_array and start > _skip(text, 0)
             yield f"{name}:{line_number}" + (f" (item {item})" if in_array else ""), row
     except (ValueError, RecursionError) as error:
-        place = f"{name}:{getattr(error, 'lineno', line_number)}"
-        yield place, TraceError(f"{_json_error(error)}; the file cannot be read past it")
+        location = f"{name}:{getattr(error, 'lineno', line_number)}"
+        yield location, TraceError(f"{_json_error(error)}; the file cannot be read past it")
 
 
 def _line_at(text: str, position: int) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 
 from agent_tool_router.errors import ToolError, TraceError
 from agent_tool_router.files.rows import file_rows, files_in, is_table, parse_line, stop
-from agent_tool_router.tool_dialects import read_tool, read_tools, tools_of_group
-from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool, read_tool, read_tools
+from agent_tool_router.tools.listings import tools_of_group
 
 _OTHER_NAMES = {
     "name": ("tool", "tools", "tool_name", "toolname", "function", "function_name", "operation_id"),
@@ -44,15 +44,19 @@ def _file_tools(path: Path, server: str | None) -> list[Tool]:
     if not rows:
         raise ToolError(f"{path}: the file is empty")
     if is_table(path):
-        rows = _with_servers([(place, _from_table(place, row)) for place, row in rows])
-    return _distinct((place, _row_tools(place, row, server, len(rows) > 1)) for place, row in rows)
+        rows = _with_servers([(location, _from_table(location, row)) for location, row in rows])
+    return _distinct(
+        (location, _row_tools(location, row, server, len(rows) > 1)) for location, row in rows
+    )
 
 
-def _from_table(place: str, row: dict[str, Any]) -> dict[str, Any]:
+def _from_table(location: str, row: dict[str, Any]) -> dict[str, Any]:
     """Its columns are never tools' names, as the keys of a JSON object may be."""
     row = _renamed({key.lower().replace(" ", "_"): value for key, value in row.items()} | row)
     if row.keys().isdisjoint({"name", "function", "tools"}):
-        raise ToolError(f"{place}: expected the columns 'name' and 'description', got {list(row)}")
+        raise ToolError(
+            f"{location}: expected the columns 'name' and 'description', got {list(row)}"
+        )
     if isinstance(name := row.get("name"), str):
         row["name"] = name.strip("`*")  # As a Markdown table marks it.
     return row
@@ -66,8 +70,8 @@ def _with_servers(rows: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     ):
         return rows
     return [
-        (place, row | {"name": f"{row['server']}{SERVER_SEPARATOR}{row['name']}"})
-        for place, row in rows
+        (location, row | {"name": f"{row['server']}{SERVER_SEPARATOR}{row['name']}"})
+        for location, row in rows
     ]
 
 
@@ -89,7 +93,7 @@ def _as_definition(row: Any) -> Any:
     return renamed if is_tool else row
 
 
-def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> list[Tool]:
+def _row_tools(location: str, row: Any, server: str | None, one_of_many: bool) -> list[Tool]:
     row = list(map(_as_definition, row)) if isinstance(row, list) else _as_definition(row)
     if tools_of_group(row) is not None:
         row = [row] if one_of_many else row
@@ -97,29 +101,29 @@ def _row_tools(place: str, row: Any, server: str | None, one_of_many: bool) -> l
         is_listing = not one_of_many and isinstance(row.get("tools"), list | dict)
         is_named = isinstance(row.get("name"), str) and not is_listing
         if is_named or row.get("type") in ("function", "custom"):
-            row = [_with_schema(place, row)]
+            row = [_with_schema(location, row)]
     elif one_of_many and isinstance(row, list) and row and isinstance(row[0], str):
         row = [row]  # A name and its description.
     try:
         tools = read_tools(row)
         return tools if server is None else [read_tool(tool, server) for tool in tools]
     except ToolError as error:
-        raise ToolError(f"{place}: {error}") from None
+        raise ToolError(f"{location}: {error}") from None
 
 
-def _with_schema(place: str, row: dict[str, Any]) -> dict[str, Any]:
+def _with_schema(location: str, row: dict[str, Any]) -> dict[str, Any]:
     """A table holds a tool's schema as text."""
     if not isinstance(text := row.get("parameters"), str) or not text:
         return row
     if isinstance(schema := parse_line(text), TraceError):
-        raise ToolError(f"{place}: 'parameters' is {schema}")
+        raise ToolError(f"{location}: 'parameters' is {schema}")
     return row | {"parameters": schema}
 
 
 def _distinct(parts: Iterable[tuple[str, list[Tool]]]) -> list[Tool]:
     by_name: dict[str, Tool] = {}
-    for place, tools in parts:
+    for location, tools in parts:
         for tool in tools:
             if by_name.setdefault(tool.name, tool) is not tool:
-                raise ToolError(f"{place}: duplicate tool name {tool.name!r}")
+                raise ToolError(f"{location}: duplicate tool name {tool.name!r}")
     return list(by_name.values())

@@ -8,20 +8,19 @@ from dataclasses import dataclass
 import anyio
 from mcp import types
 
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.errors import ToolError
 from agent_tool_router.gateway.patterns import Patterns
 from agent_tool_router.gateway.upstream import Upstream
-from agent_tool_router.integrations.mcp_names import MAX_NAME_LENGTH, server_prefixes, tool_names
-from agent_tool_router.limits import MAX_TEXT_CHARS
+from agent_tool_router.mcp.names import MAX_NAME_LENGTH, server_prefixes, tool_names
 from agent_tool_router.router import Router
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool, read_tool
 
 _SUGGESTIONS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogEntry:
     name: str
     tool: types.Tool
     """As its server lists it."""
@@ -59,9 +58,9 @@ class Catalog:
         self.prefixes = server_prefixes([*(upstream.name for upstream in upstreams), *skipped])
         self.pin = Patterns(pin, "pin", self.prefixes)
         self.deny = Patterns(deny, "deny", self.prefixes)
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, CatalogEntry] = {}
         self._upstreams = {self.prefixes[upstream.name]: upstream for upstream in upstreams}
-        self._router, self._indexed = router, dict[str, Entry]()
+        self._router, self._indexed = router, dict[str, CatalogEntry]()
         self._indexing = anyio.Lock()
 
     def update(self) -> None:
@@ -74,17 +73,17 @@ class Catalog:
                 pinned = self.pin.match(upstream.name, tool.name, name)
                 denied = self.deny.match(upstream.name, tool.name, name)
                 if not denied and upstream.config.allows(tool.name, name):
-                    entries[name] = Entry(name, tool, upstream, pinned)
+                    entries[name] = CatalogEntry(name, tool, upstream, pinned)
         self.entries = entries
 
-    def pinned(self) -> list[Entry]:
+    def pinned(self) -> list[CatalogEntry]:
         return [entry for entry in self.entries.values() if entry.pinned]
 
     def upstream_of(self, name: str) -> Upstream | None:
         prefix, separator, _ = name.partition(SERVER_SEPARATOR)
         return self._upstreams.get(prefix) if separator else None
 
-    async def indexed(self) -> tuple[Router, dict[str, Entry]]:
+    async def indexed(self) -> tuple[Router, dict[str, CatalogEntry]]:
         """A router, and the entries that are exactly its tools."""
         async with self._indexing:
             if self._indexed is not (entries := self.entries):
@@ -92,7 +91,7 @@ class Catalog:
                 self._indexed = entries
             return self._router, self._indexed
 
-    def _reindex(self, entries: dict[str, Entry]) -> Router:
+    def _reindex(self, entries: dict[str, CatalogEntry]) -> Router:
         gone = [tool for tool in self._router.tools if tool.name not in entries]
         new = [e for e in entries.values() if e != self._indexed.get(e.name)]
         return self._router.with_tools([entry.for_router() for entry in new], gone)
@@ -106,7 +105,7 @@ class Catalog:
         return list(dict.fromkeys(spelled + meant))[:_SUGGESTIONS]
 
 
-def _spelled_like(wrong: str, entries: dict[str, Entry]) -> list[str]:
+def _spelled_like(wrong: str, entries: dict[str, CatalogEntry]) -> list[str]:
     spellings: dict[str, list[str]] = {}
     for name, entry in entries.items():
         for spelling in {name.casefold(), entry.tool.name.casefold()}:

@@ -13,19 +13,19 @@ import anyio
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError
-from agent_tool_router.gateway.catalog import Catalog, Entry
-from agent_tool_router.gateway.conversation import Conversation
+from agent_tool_router.gateway.catalog import Catalog, CatalogEntry
 from agent_tool_router.gateway.health import by_health
+from agent_tool_router.gateway.session import AgentSession
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.gateway.upstream import Timeouts, Upstream, UpstreamError
-from agent_tool_router.mcp_config import ServerConfig, SkippedServer, StdioServer, read_usable
-from agent_tool_router.providers.failures import Failure
-from agent_tool_router.providers.outcomes import OutcomeRecord
-from agent_tool_router.providers.secrets import redactor
+from agent_tool_router.mcp.config import ServerConfig, SkippedServer, StdioServer, read_usable
+from agent_tool_router.mcp.failures import Failure
+from agent_tool_router.mcp.outcomes import OutcomeRecord
+from agent_tool_router.mcp.secrets import redactor
 from agent_tool_router.router import Router
 from agent_tool_router.tools import SERVER_SEPARATOR
-from agent_tool_router.traces import Trace
 
 File = str | os.PathLike[str]
 
@@ -33,7 +33,7 @@ START_UP_SECONDS = 10.0
 """For this long after the start, a search waits for servers rather than answer without them."""
 IDLE_SECONDS = 120.0
 """After this long, a call is no longer taken to answer the last search."""
-_MAX_CONVERSATIONS = 10_000
+_MAX_SESSIONS = 10_000
 _TWIN_DEPTH = 20
 _log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Gateway:
         self.on_pins_changed: Callable[[], None] = lambda: None
         self._trace_log = None if log is None else TraceLog(log, redactor(servers))
         self._outcomes = outcomes or OutcomeRecord()
-        self._conversations: OrderedDict[str, Conversation] = OrderedDict()
+        self._agent_sessions: OrderedDict[str, AgentSession] = OrderedDict()
         self._start_up_ends = math.inf
         self._changed = anyio.Event()
 
@@ -87,49 +87,49 @@ class Gateway:
             try:
                 yield
             finally:
-                for connection in list(self._conversations):
+                for connection in list(self._agent_sessions):
                     self.end(connection)
                 tasks.cancel_scope.cancel()
 
-    def conversation(self, connection: str | None) -> Conversation:
+    def agent_session(self, connection: str | None) -> AgentSession:
         """A connection's own. A request that is on none gets one that is not kept."""
         if connection is None:
-            return Conversation(self._write)
-        if connection not in self._conversations:
-            if len(self._conversations) >= _MAX_CONVERSATIONS:
-                self.end(next(iter(self._conversations)))
-            self._conversations[connection] = Conversation(self._write)
-        self._conversations.move_to_end(connection)
-        return self._conversations[connection]
+            return AgentSession(self._write)
+        if connection not in self._agent_sessions:
+            if len(self._agent_sessions) >= _MAX_SESSIONS:
+                self.end(next(iter(self._agent_sessions)))
+            self._agent_sessions[connection] = AgentSession(self._write)
+        self._agent_sessions.move_to_end(connection)
+        return self._agent_sessions[connection]
 
     def end(self, connection: str) -> None:
-        if (conversation := self._conversations.pop(connection, None)) is not None:
-            conversation.flush()
+        if (agent_session := self._agent_sessions.pop(connection, None)) is not None:
+            agent_session.flush()
 
     def problems(self) -> dict[str, str]:
         """What is wrong with each server that cannot be called."""
         return {each.name: each.problem for each in self._upstreams if each.problem} | self._skipped
 
-    async def pinned(self) -> list[Entry]:
+    async def pinned(self) -> list[CatalogEntry]:
         await self._start_up(u for u in self._upstreams if self.catalog.pin.may_match(u.name))
         return self.catalog.pinned()
 
     async def search(
-        self, conversation: Conversation, query: str, limit: int
-    ) -> tuple[list[Entry], bool]:
+        self, agent_session: AgentSession, query: str, limit: int
+    ) -> tuple[list[CatalogEntry], bool]:
         """The best tools, and whether any of them is likely to fit."""
         await self._start_up(self._upstreams)
         router, entries = await self.catalog.indexed()
-        history = list(conversation.history)
+        history = list(agent_session.history)
         ranking = await router.arank(query, limit + _TWIN_DEPTH, history, signals=False)
         recorded = await anyio.to_thread.run_sync(self._outcomes.healths)
         health = {u.name: 0.0 if u.problem else recorded.get(u.name, 1.0) for u in self._upstreams}
         servers = {match.name: entries[match.name].upstream.config for match in ranking}
         names = [match.name for match in by_health(query, ranking, servers, health)[:limit]]
-        conversation.searched(query, names)
+        agent_session.searched(query, names)
         return [entries[name] for name in names], not ranking.no_tool_fits
 
-    async def find(self, name: str) -> Entry:
+    async def find(self, name: str) -> CatalogEntry:
         """The tool of exactly this name, once a start of its server that is under way is over."""
         upstream = self.catalog.upstream_of(name)
         await (upstream.wait() if upstream else self._start_up(self._upstreams))
@@ -143,12 +143,12 @@ class Gateway:
 
     async def call(
         self,
-        conversation: Conversation,
-        entry: Entry,
+        agent_session: AgentSession,
+        entry: CatalogEntry,
         arguments: dict[str, Any] | None,
         report: ProgressFnT,
     ) -> types.CallToolResult:
-        done_before = conversation.calls_done
+        done_before = agent_session.calls_done
         try:
             result = await entry.upstream.call(entry.tool.name, arguments, report)
         except UpstreamError as error:
@@ -156,11 +156,11 @@ class Gateway:
             raise
         # An error that the server answers with may be the request's own, so health stays as it is.
         if not result.is_error:
-            conversation.called(entry.name, done_before, listed=entry.pinned)
+            agent_session.called(entry.name, done_before, listed=entry.pinned)
             await self._record(entry, None)
         return result
 
-    async def _record(self, entry: Entry, failure: Failure | None) -> None:
+    async def _record(self, entry: CatalogEntry, failure: Failure | None) -> None:
         if self._outcomes.path is None:
             self._outcomes.record(entry.upstream.name, failure)
         else:  # Another process may hold the file's lock.
@@ -197,9 +197,9 @@ class Gateway:
     async def _flush_idle(self) -> None:
         while True:
             await anyio.sleep(IDLE_SECONDS / 4)
-            for conversation in self._conversations.values():
-                if time.monotonic() - conversation.active_at > IDLE_SECONDS:
-                    conversation.flush()
+            for agent_session in self._agent_sessions.values():
+                if time.monotonic() - agent_session.active_at > IDLE_SECONDS:
+                    agent_session.flush()
 
     async def _check_patterns(self) -> None:
         for upstream in self._upstreams:

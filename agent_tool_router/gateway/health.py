@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from agent_tool_router.matches import Match
-from agent_tool_router.mcp_config import ServerConfig
-from agent_tool_router.providers.jobs import Job
-from agent_tool_router.providers.moves import may_move, only_reads
-from agent_tool_router.providers.naming import Naming
+from agent_tool_router.mcp.config import ServerConfig
+from agent_tool_router.mcp.effects import only_reads
+from agent_tool_router.mcp.mentions import Mentions
+from agent_tool_router.mcp.purposes import Purpose
+from agent_tool_router.mcp.substitution import may_move
+from agent_tool_router.ranking.matches import Match
 
 # Even a server that is down keeps this much, so that a tool with no twin is still found.
 _LEAST_WEIGHT = 0.25
@@ -27,7 +28,7 @@ def by_health(
     healths = {name: round(health[server.name], 1) for name, server in servers.items()}
     if len(set(healths.values())) < 2:
         return list(matches)
-    naming = Naming(query)
+    mentions = Mentions(query)
 
     def weighed(match: Match) -> float:
         return match.score * max(healths[match.name], _LEAST_WEIGHT)
@@ -38,8 +39,8 @@ def by_health(
         return (
             healths[rival.name] > healths[match.name]
             and (is_copy or weighed(rival) > weighed(match))
-            and may_move(naming, old, servers[match.name], new, servers[rival.name].name)
-            and (is_copy or only_reads(new) or Job.of(old).may_be(Job.of(new), alike=False))
+            and may_move(mentions, old, servers[match.name], new, servers[rival.name].name)
+            and (is_copy or only_reads(new) or Purpose.of(old).may_be(Purpose.of(new), alike=False))
         )
 
     ranked, left = [], list(matches)

@@ -7,7 +7,7 @@ from typing import Any
 from mcp import types
 from pydantic_core import from_json
 
-from agent_tool_router.arguments import check_count, check_text
+from agent_tool_router.common.arguments import check_count, check_text
 from agent_tool_router.errors import InputError
 
 SEARCH, CALL, CALL_READ_ONLY = "search_tools", "call_tool", "call_read_only_tool"

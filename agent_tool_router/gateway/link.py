@@ -10,10 +10,10 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from agent_tool_router.mcp_client.lines import MAX_MESSAGE_BYTES
-from agent_tool_router.mcp_client.replies import ScreenedBody, is_compressed
-from agent_tool_router.mcp_client.stdio import spawn
-from agent_tool_router.mcp_config import HttpServer, ServerConfig, StdioServer
+from agent_tool_router.mcp.config import HttpServer, ServerConfig, StdioServer
+from agent_tool_router.mcp.lines import MAX_MESSAGE_BYTES
+from agent_tool_router.mcp.replies import ScreenedBody, is_compressed
+from agent_tool_router.mcp.stdio import spawn
 
 _CONNECT_SECONDS = 30
 _statuses: ContextVar[list[int] | None] = ContextVar("statuses", default=None)

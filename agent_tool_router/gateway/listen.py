@@ -12,15 +12,9 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from agent_tool_router.gateway.gateway import Gateway
 from agent_tool_router.gateway.server import SESSION_HEADER, GatewayServer
-from agent_tool_router.http_connections import ImpatientProtocol
-from agent_tool_router.http_guard import (
-    KEEP_ALIVE_SECONDS,
-    MAX_BODY_BYTES,
-    HttpGuard,
-    listen,
-    token_for,
-    url_of,
-)
+from agent_tool_router.http_guard import HttpGuard, listen, token_for, url_of
+from agent_tool_router.http_guard.middleware import KEEP_ALIVE_SECONDS, MAX_BODY_BYTES
+from agent_tool_router.http_guard.protocol import ImpatientProtocol
 
 PATH = "/mcp"
 _SHUTDOWN_SECONDS = 3
@@ -91,9 +85,9 @@ def http_app(
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
 
-    async def ending_conversations(scope: Any, receive: Any, send: Any) -> None:
+    async def ending_sessions(scope: Any, receive: Any, send: Any) -> None:
         if scope.get("method") == "DELETE":
             gateway.end(dict(scope["headers"]).get(SESSION_HEADER.encode(), b"").decode("latin-1"))
         await app(scope, receive, send)
 
-    return HttpGuard(ending_conversations, token=token, allowed_hosts=allowed_hosts)
+    return HttpGuard(ending_sessions, token=token, allowed_hosts=allowed_hosts)

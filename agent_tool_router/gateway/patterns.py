@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from agent_tool_router.arguments import check_texts
+from agent_tool_router.common.arguments import check_texts
 from agent_tool_router.errors import InputError
 from agent_tool_router.tools import SERVER_SEPARATOR
 

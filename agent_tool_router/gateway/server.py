@@ -17,9 +17,9 @@ from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSI
 
 from agent_tool_router.errors import InputError, RouterError
 from agent_tool_router.gateway import interface
-from agent_tool_router.gateway.catalog import Entry
-from agent_tool_router.gateway.conversation import Conversation
+from agent_tool_router.gateway.catalog import CatalogEntry
 from agent_tool_router.gateway.gateway import Gateway
+from agent_tool_router.gateway.session import AgentSession
 
 Context = ServerRequestContext[Any]
 SESSION_HEADER = "mcp-session-id"
@@ -46,7 +46,7 @@ class GatewayServer(Server[None]):
         )
         self.add_request_handler("server/discover", types.RequestParams, self._discover)
         # Keyed weakly, so that a session is dropped with its conversation.
-        self._listers: WeakKeyDictionary[Conversation, ServerSession] = WeakKeyDictionary()
+        self._listers: WeakKeyDictionary[AgentSession, ServerSession] = WeakKeyDictionary()
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *args: Any, **kwargs: Any
@@ -82,35 +82,37 @@ class GatewayServer(Server[None]):
         entry = self.gateway.catalog.entries.get(name)
         return entry.tool.input_schema if entry and entry.pinned else None
 
-    def _conversation(self, context: Context) -> Conversation:
+    def _agent_session(self, context: Context) -> AgentSession:
         if context.request is None:
-            return self.gateway.conversation("the only connection")
+            return self.gateway.agent_session("the only connection")
         # The SDK has checked the header only in the revisions that have sessions.
         session = None if _modern(context) else context.request.headers.get(SESSION_HEADER)
-        return self.gateway.conversation(session)
+        return self.gateway.agent_session(session)
 
     async def _list_tools(self, context: Context, _: object) -> types.ListToolsResult:
         pinned = [_listed(entry, _modern(context)) for entry in await self.gateway.pinned()]
         if not _modern(context):
-            self._listers[self._conversation(context)] = context.session
+            self._listers[self._agent_session(context)] = context.session
         return types.ListToolsResult(tools=self._fixed + pinned)
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        conversation, given = self._conversation(context), params.arguments or {}
+        agent_session, given = self._agent_session(context), params.arguments or {}
         try:
             if params.name == interface.SEARCH:
-                return await self._search(conversation, *interface.read_search(given))
+                return await self._search(agent_session, *interface.read_search(given))
             entry, arguments = await self._target(params.name, given)
             report = context.session.report_progress
-            result = await self.gateway.call(conversation, entry, arguments, report)
+            result = await self.gateway.call(agent_session, entry, arguments, report)
         except RouterError as error:
             # As a result, since the model is shown those and can put them right.
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         return _passed_on(result, _modern(context))
 
-    async def _target(self, called: str, given: dict[str, Any]) -> tuple[Entry, dict[str, Any]]:
+    async def _target(
+        self, called: str, given: dict[str, Any]
+    ) -> tuple[CatalogEntry, dict[str, Any]]:
         direct = called not in (interface.CALL, interface.CALL_READ_ONLY)
         name, arguments = (called, given) if direct else interface.read_call(given)
         entry = await self.gateway.find(name)
@@ -121,9 +123,9 @@ class GatewayServer(Server[None]):
         return entry, arguments
 
     async def _search(
-        self, conversation: Conversation, query: str, limit: int
+        self, agent_session: AgentSession, query: str, limit: int
     ) -> types.CallToolResult:
-        entries, fits = await self.gateway.search(conversation, query, limit)
+        entries, fits = await self.gateway.search(agent_session, query, limit)
         found: dict[str, Any] = {"tools": list(map(_shown, entries))}
         if not fits:
             found["note"] = "Probably none of these fits. If so, try other words."
@@ -153,7 +155,7 @@ async def _announce_to(session: ServerSession) -> None:
         await session.send_tool_list_changed()
 
 
-def _shown(entry: Entry) -> dict[str, Any]:
+def _shown(entry: CatalogEntry) -> dict[str, Any]:
     fields = entry.tool.model_dump(
         mode="json", by_alias=True, exclude_none=True, include=_SHOWN_FIELDS
     )
@@ -162,7 +164,7 @@ def _shown(entry: Entry) -> dict[str, Any]:
     )
 
 
-def _listed(entry: Entry, modern: bool) -> types.Tool:
+def _listed(entry: CatalogEntry, modern: bool) -> types.Tool:
     # Tasks, and the resources that `_meta` points to, are not passed through.
     changes: dict[str, Any] = {"name": entry.name, "execution": None, "meta": None}
     if not modern and (entry.tool.output_schema or {}).get("type") != "object":

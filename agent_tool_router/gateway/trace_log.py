@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
+from agent_tool_router.conversations.traces import Trace, read_trace
 from agent_tool_router.errors import InputError
-from agent_tool_router.traces import Trace, read_trace
 
 FORMAT_VERSION = 1
 _LONGEST_LINE = 2**24

@@ -19,11 +19,11 @@ from pydantic import ValidationError
 from agent_tool_router.errors import RouterError
 from agent_tool_router.gateway.link import Link, watch_statuses
 from agent_tool_router.integrations.mcp import list_tools
-from agent_tool_router.mcp_client.listing import SkipMalformedTools
-from agent_tool_router.mcp_client.stdio import LinkError
-from agent_tool_router.mcp_config import HttpServer, ServerConfig
-from agent_tool_router.providers.failures import TIMEOUT, UNKNOWN, Failure, causes, classify
-from agent_tool_router.providers.secrets import Secrets
+from agent_tool_router.mcp.config import HttpServer, ServerConfig
+from agent_tool_router.mcp.failures import TIMEOUT, UNKNOWN, Failure, causes, classify
+from agent_tool_router.mcp.listing import SkipMalformedTools
+from agent_tool_router.mcp.secrets import Secrets
+from agent_tool_router.mcp.stdio import LinkError
 
 FIRST_DELAY, LONGEST_DELAY = 0.5, 60.0
 _STEADY_SECONDS = 30

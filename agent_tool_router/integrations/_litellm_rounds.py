@@ -23,7 +23,7 @@ in_round = ContextVar("in_round", default=False)
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class Round:
     messages: Any
     tools: list[Any]
     """The caller's."""
@@ -34,7 +34,7 @@ class Step:
     """How many rounds came before."""
 
     @classmethod
-    def of(cls, request: Mapping[str, Any], messages: Any, answered: bool) -> "Step | None":
+    def of(cls, request: Mapping[str, Any], messages: Any, answered: bool) -> "Round | None":
         """None if there is nothing to choose from, or the provider holds the earlier messages."""
         tools, choice = request.get("tools"), request.get("tool_choice")
         held = request.get("previous_response_id") or request.get("conversation")
@@ -103,7 +103,7 @@ def continued(messages: list[Any], response: ModelResponse, answers: list[Any]) 
     ]
 
 
-def offers_search(step: Step, offered: list[Any]) -> bool:
+def offers_search(step: Round, offered: list[Any]) -> bool:
     """A catalog that fits the limits goes without."""
     return step.searchable and SEARCH_TOOL.name in map(name_of, offered)
 
@@ -114,7 +114,7 @@ class Rounds:
         completion: Callable[..., Any],
         selector: Selector,
         request: dict[str, Any],
-        step: Step,
+        step: Round,
     ) -> None:
         self._completion, self._selector = completion, selector
         self._request, self._step = request, step

@@ -31,12 +31,12 @@ class StreamedRound:
         self._chunks: list[Any] = []
         self._ending: list[Any] = []
         self._searches: set[int] = set()
-        self._places: dict[int, int] = {}
+        self._positions: dict[int, int] = {}
         self._usage: Any = None
 
     @property
     def only_searched(self) -> bool:
-        return bool(self._searches) and not self._places
+        return bool(self._searches) and not self._positions
 
     def response(self) -> Any:
         return stream_chunk_builder(self._chunks)
@@ -76,8 +76,8 @@ class StreamedRound:
                 self._searches.add(call.index)
             elif name or call.index not in self._searches:
                 self._searches.discard(call.index)
-                place = self._places.setdefault(call.index, len(self._places))
-                kept.append(call.model_copy(update={"index": place}))
+                position = self._positions.setdefault(call.index, len(self._positions))
+                kept.append(call.model_copy(update={"index": position}))
         # OpenAI's SDK would join a second role to the first.
         role = None if self._earlier else delta.role
         return delta.model_copy(update={"role": role, "tool_calls": kept or None})

@@ -6,8 +6,8 @@ from typing import Any
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.errors import TraceError
 from agent_tool_router.selector import SEARCH_TOOL
-from agent_tool_router.selector.catalog import Memo
-from agent_tool_router.selector.replay import clipped
+from agent_tool_router.selector.timeline import clipped
+from agent_tool_router.selector.tool_list import Memo
 
 
 class ServerHistory:

@@ -5,7 +5,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from agent_tool_router.arguments import check_count
+from agent_tool_router.common.arguments import check_count
 from agent_tool_router.errors import import_extra
 from agent_tool_router.selector import Selector
 from agent_tool_router.selector.selector import selector_or_default

@@ -5,7 +5,7 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from agent_tool_router.arguments import check_count
+from agent_tool_router.common.arguments import check_count
 from agent_tool_router.errors import import_extra
 from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import NOTHING_FOUND, SEARCH_RESULTS

@@ -5,7 +5,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent_tool_router.arguments import check_list
+from agent_tool_router.common.arguments import check_list
 from agent_tool_router.errors import import_extra
 from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import name_of

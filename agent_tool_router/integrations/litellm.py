@@ -31,8 +31,8 @@ from litellm.types.integrations.custom_logger import AgenticLoopPlan, AgenticLoo
 from litellm.types.utils import CallTypes, ModelResponse
 
 from agent_tool_router.integrations._litellm_rounds import (
+    Round,
     Rounds,
-    Step,
     billed,
     continued,
     in_round,
@@ -65,7 +65,7 @@ class ToolRouterCallback(CustomLogger):
         super().__init__()
         self.selector = selector_or_default(selector)
         # LiteLLM's hooks share one logging object for each request.
-        self._steps: weakref.WeakKeyDictionary[Any, tuple[Step, list[Any]]]
+        self._steps: weakref.WeakKeyDictionary[Any, tuple[Round, list[Any]]]
         self._steps = weakref.WeakKeyDictionary()
         self._proxy_streams: weakref.WeakKeyDictionary[Any, Rounds | None]
         self._proxy_streams = weakref.WeakKeyDictionary()
@@ -99,7 +99,7 @@ class ToolRouterCallback(CustomLogger):
         messages = kwargs.get("messages") or kwargs.get("input") or getattr(request, "messages", ())
         proxy_stream = request in self._proxy_streams
         answered = call_type == CallTypes.acompletion and (proxy_stream or not kwargs.get("stream"))
-        step = Step.of(kwargs, messages, answered)
+        step = Round.of(kwargs, messages, answered)
         if step is None or self._is_routed(request, step):
             return None
         offered = await self.selector.aselect(*step.arguments)
@@ -112,7 +112,7 @@ class ToolRouterCallback(CustomLogger):
             self._proxy_streams[request] = Rounds(litellm.acompletion, self.selector, again, step)
         return offering(_cached_by_catalog(kwargs), offered)
 
-    def _is_routed(self, request: Any, step: Step) -> bool:
+    def _is_routed(self, request: Any, step: Round) -> bool:
         """One of LiteLLM's calls may make another: for a fallback, or to reach another API."""
         known = request is not None and self._steps.get(request)
         return bool(known and known[1] == list(map(name_of, step.tools)))
@@ -220,7 +220,7 @@ def route_tools(
 
     def routed(model: str, messages: Any, **options: Any) -> Any:
         request = {"model": model, "messages": messages, **options}
-        step = Step.of(request, messages, answered=True)
+        step = Round.of(request, messages, answered=True)
         if step is None:
             return completion(**request)
         rounds = Rounds(completion, chooser, request, step)

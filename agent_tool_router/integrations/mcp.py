@@ -9,17 +9,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_tool_router.errors import InputError, ToolError, import_extra
-from agent_tool_router.integrations.mcp_names import server_prefixes, tool_names
+from agent_tool_router.mcp.names import server_prefixes, tool_names
 from agent_tool_router.router import Router
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, read_tool
 
 import_extra("mcp", "mcp")
 
 from mcp import ClientSession, types
 from pydantic import ValidationError
 
-from agent_tool_router.mcp_client.listing import SkipMalformedTools, is_for_model, warn_once
+from agent_tool_router.mcp.listing import SkipMalformedTools, is_for_model, warn_once
 
 MAX_PAGES = 1_000
 

@@ -9,7 +9,7 @@ from contextlib import aclosing
 from contextvars import ContextVar
 from typing import Any
 
-from agent_tool_router.arguments import check_list
+from agent_tool_router.common.arguments import check_list
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.errors import InputError, TraceError, import_extra
 from agent_tool_router.integrations._server_history import ServerHistory

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
-from agent_tool_router.arguments import check_count
+from agent_tool_router.common.arguments import check_count
 from agent_tool_router.errors import import_extra
 from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import SEARCH_RESULTS, search_schema

@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from agent_tool_router.arguments import check_count, check_text
+from agent_tool_router.common.arguments import check_count, check_text
 from agent_tool_router.errors import InputError, import_extra
 from agent_tool_router.llm.protocol import Completion, LLMError, Messages, Schema
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, read_tool
 
 # The SDKs insist on a key, and local servers take any.
 _NO_KEY = "none"

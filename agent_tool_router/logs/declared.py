@@ -6,8 +6,7 @@ from typing import Any
 
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.logs.values import decoded, decoded_list, looks_like_json
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, read_tool
 
 
 def add_declared(known: dict[str, Tool], entries: Iterable[Any]) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.conversations.content import fields
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.logs import sharegpt
 from agent_tool_router.logs.values import decoded, decoded_list, first, looks_like_json, task_of
-from agent_tool_router.traces import Trace
 
 MESSAGES = ("messages", "conversations", "conversation", "traj", "trajectory")
 _WRAPPERS = ("traces", "spans", "data", "rows", "records", "items")

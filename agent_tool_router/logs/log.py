@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import ToolError, TraceError
 from agent_tool_router.files import OnError, stop
 from agent_tool_router.logs import layouts
@@ -17,7 +18,6 @@ from agent_tool_router.logs.span_runs import Spans
 from agent_tool_router.logs.spans import is_export, is_span, spans_of_export
 from agent_tool_router.logs.tables import checked_trace, read_table_row
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 
 OnProgress = Callable[[int], object]
 _ROWS_A_REPORT = 500
@@ -50,8 +50,8 @@ class Log:
     def __iter__(self) -> Iterator[Trace]:
         with Scratch() as scratch:
             reading = _Reading(scratch, self.tools, self._on_error, self._on_progress)
-            for place, row in source_rows(self._source, self._on_error):
-                yield from reading.read(place, row)
+            for location, row in source_rows(self._source, self._on_error):
+                yield from reading.read(location, row)
             yield from reading.finish()
 
 
@@ -73,29 +73,29 @@ class _Reading:
         self._runs = Runs(scratch)
         self._spans, self._messages = Spans(scratch), MessageRows(scratch)
 
-    def read(self, place: str, row: Any) -> list[Trace]:
+    def read(self, location: str, row: Any) -> list[Trace]:
         self._rows += 1
         if not self._rows % _ROWS_A_REPORT:
             self._on_progress(self._rows)
         try:
-            traces, inner = self._read(place, row)
+            traces, inner = self._read(location, row)
         except (TraceError, ToolError, RecursionError) as error:
-            self._report(place, error)
+            self._report(location, error)
             return []
         for part, item in inner:
-            traces += self.read(f"{place}: {part}", item)
+            traces += self.read(f"{location}: {part}", item)
         return traces
 
     def finish(self) -> Iterator[Trace]:
-        for place, read_runs in chain(self._messages.groups(), self._spans.groups()):
+        for location, read_runs in chain(self._messages.groups(), self._spans.groups()):
             try:
                 for run in read_runs():
                     self._add(run)
             except (TraceError, ToolError, RecursionError) as error:
-                self._report(place, error)
+                self._report(location, error)
         return self._runs.traces()
 
-    def _read(self, place: str, row: Any) -> tuple[list[Trace], list[tuple[str, Any]]]:
+    def _read(self, location: str, row: Any) -> tuple[list[Trace], list[tuple[str, Any]]]:
         """The traces that are ready, and the rows inside this one."""
         if isinstance(row, Trace):
             return [row], []
@@ -103,13 +103,13 @@ class _Reading:
             return [checked_trace(row)], []
         row = layouts.plain(row)
         if not isinstance(row, dict):
-            return [], self._read_other(place, row)
+            return [], self._read_other(location, row)
         if is_export(row):
             return [], spans_of_export(row)
         if is_span(row):
-            add_declared(self._tools, self._spans.add(place, row))
+            add_declared(self._tools, self._spans.add(location, row))
         elif is_message(row):
-            self._messages.add(place, row)
+            self._messages.add(location, row)
         elif run := layouts.read_run(row):
             self._add(run)
         elif (inner := layouts.wrapped_rows(row)) is not None:
@@ -120,13 +120,13 @@ class _Reading:
             return traces, []
         return [], []
 
-    def _read_other(self, place: str, row: Any) -> list[tuple[str, Any]]:
+    def _read_other(self, location: str, row: Any) -> list[tuple[str, Any]]:
         if isinstance(row, list):
             if row and layouts.is_row(row[0]):
                 return [(f"item {number}", item) for number, item in enumerate(row, 1)]
             self._add(layouts.run_of(row))
         elif is_message(row):
-            self._messages.add(place, row)
+            self._messages.add(location, row)
         else:
             raise TraceError(f"expected an object or a list of messages, got {type(row).__name__}")
         return []
@@ -138,6 +138,6 @@ class _Reading:
         add_declared(self._tools, run.declared)
         self._runs.add(run.conversation, run.task)
 
-    def _report(self, place: str, error: Exception) -> None:
+    def _report(self, location: str, error: Exception) -> None:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        self._on_error(TraceError(f"{place}: {cause}"))
+        self._on_error(TraceError(f"{location}: {cause}"))

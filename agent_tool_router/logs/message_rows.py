@@ -47,8 +47,8 @@ class MessageRows:
         self._shelf = Shelf(scratch, "messages")
         self._objects: dict[str, list[tuple[str, None, Any]]] = {}
 
-    def add(self, place: str, row: Any) -> None:
-        origin = _POSITION.sub("", place)
+    def add(self, location: str, row: Any) -> None:
+        origin = _POSITION.sub("", location)
         task = task_of(row) if isinstance(row, dict) else None
         if isinstance(row, dict) and isinstance(calls := row.get("tool_calls"), str):
             row = row | {"tool_calls": decoded(calls or None, "'tool_calls'")}
@@ -59,11 +59,11 @@ class MessageRows:
             row = row | {"is_error": True}  # With no result, its call would count as a success.
             raise
         finally:
-            if task is None and place.endswith("]"):
+            if task is None and location.endswith("]"):
                 # From the caller's own list, which may hold SDK objects that JSON would spoil.
-                self._objects.setdefault(origin, []).append((place, None, row))
+                self._objects.setdefault(origin, []).append((location, None, row))
             else:
-                self._shelf.add(["task", task] if task else ["file", origin], (place, task, row))
+                self._shelf.add(["task", task] if task else ["file", origin], (location, task, row))
 
     def groups(self) -> Groups:
         for rows in chain(self._objects.values(), self._shelf.groups()):

@@ -20,8 +20,8 @@ from itertools import groupby
 from typing import Any
 
 from agent_tool_router.conversations import Call, Conversation, Turn
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.logs.scratch import Scratch
-from agent_tool_router.traces import Trace
 
 # Unlike "call_0" or "functions.search:0", which every conversation of some servers has.
 _RANDOM_ID = re.compile(r"[A-Za-z0-9]{12}")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import TraceError, import_extra
 from agent_tool_router.files import OnError, Rows, read_rows
-from agent_tool_router.traces import Trace
 
 # One slash too, because `Path("hf://a/b")` keeps no more.
 _HUB = re.compile(r"hf:/+(?:datasets/(?=[^/?]+/))?([^?]*)(?:\?(.*))?", re.DOTALL)
@@ -23,31 +23,32 @@ class Placed:
     rows: Rows
 
 
-def source_rows(source: Any, on_error: OnError, place: str = "traces") -> Rows:
+def source_rows(source: Any, on_error: OnError, location: str = "traces") -> Rows:
     if isinstance(source, Placed):
         yield from source.rows
     elif isinstance(source, str | os.PathLike):
         address = os.fspath(source)
         if not address:
-            raise TraceError(f"{place}: the path is empty")
+            raise TraceError(f"{location}: the path is empty")
         hub = _HUB.fullmatch(address)
         yield from _hub_rows(hub[1], hub[2] or "") if hub else read_rows(address, on_error)
     elif _is_data_set(source):
-        yield from _data_set_rows(source, place)
+        yield from _data_set_rows(source, location)
     elif isinstance(source, Mapping | Trace):
-        yield place, source
+        yield location, source
     elif (
         isinstance(source, bytes) or not isinstance(source, Iterable) or hasattr(source, "columns")
     ):
         raise TraceError(
-            f"{place}: expected a path, a data set or a list of rows, got {type(source).__name__}"
+            f"{location}: expected a path, a data set or a list of rows, "
+            f"got {type(source).__name__}"
         )
     else:
         for number, item in enumerate(source):
             if isinstance(item, str | os.PathLike) or _is_data_set(item):
-                yield from source_rows(item, on_error, f"{place}[{number}]")
+                yield from source_rows(item, on_error, f"{location}[{number}]")
             else:
-                yield f"{place}[{number}]", item
+                yield f"{location}[{number}]", item
 
 
 def _is_data_set(value: Any) -> bool:
@@ -55,11 +56,11 @@ def _is_data_set(value: Any) -> bool:
 
 
 def _hub_rows(name: str, query: str) -> Rows:
-    place = f"hf://{name}"
+    location = f"hf://{name}"
     options = dict(parse_qsl(query, keep_blank_values=True))
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or not options.keys() <= _HUB_OPTIONS.keys():
         raise TraceError(
-            f"{place}: write a hub data set as hf://org/name, "
+            f"{location}: write a hub data set as hf://org/name, "
             "or hf://org/name?config=NAME&split=NAME&revision=NAME with any of the three"
         )
     datasets = import_extra("datasets", "logs")
@@ -67,19 +68,19 @@ def _hub_rows(name: str, query: str) -> Rows:
     try:
         data_set = datasets.load_dataset(name, streaming=True, **arguments)
     except Exception as error:  # It passes on the errors of Arrow, the hub and the network.
-        raise TraceError(f"{place}: {error}") from error
-    yield from _data_set_rows(data_set, place)
+        raise TraceError(f"{location}: {error}") from error
+    yield from _data_set_rows(data_set, location)
 
 
-def _data_set_rows(data_set: Any, place: str) -> Rows:
+def _data_set_rows(data_set: Any, location: str) -> Rows:
     """Of several splits only `train` is read, so that the others can still test the result."""
     if isinstance(data_set, Mapping):
         if "train" not in data_set and len(data_set) != 1:
-            raise TraceError(f"{place}: choose one of the splits {list(map(str, data_set))}")
+            raise TraceError(f"{location}: choose one of the splits {list(map(str, data_set))}")
         data_set = data_set["train" if "train" in data_set else next(iter(data_set))]
     number = 0
     try:
         for number, row in enumerate(data_set.with_format(None), 1):
-            yield f"{place}:{number}", row
+            yield f"{location}:{number}", row
     except Exception as error:
-        raise TraceError(f"{place}:{number + 1}: {error}") from error
+        raise TraceError(f"{location}:{number + 1}: {error}") from error

@@ -32,10 +32,10 @@ class Spans:
         self._first_passed_over: str | None = None
         self._has_gen_ai = False
 
-    def add(self, place: str, row: dict[str, Any]) -> list[Any]:
+    def add(self, location: str, row: dict[str, Any]) -> list[Any]:
         """Returns the tools that the span declares."""
-        if (found := read_span(place, row)) is None:
-            self._first_passed_over = self._first_passed_over or place
+        if (found := read_span(location, row)) is None:
+            self._first_passed_over = self._first_passed_over or location
             return []
         self._has_gen_ai = True
         trace_id, span, declared = found
@@ -56,7 +56,7 @@ class Spans:
             # An exporter that tries again sends a span twice.
             spans = {span.id: span for span in (Span(*value) for value in values)}
             ordered = sorted(spans.values(), key=lambda span: span.start)
-            yield ordered[0].place, partial(_runs, ordered)
+            yield ordered[0].location, partial(_runs, ordered)
 
 
 def _runs(spans: list[Span]) -> list[Run]:

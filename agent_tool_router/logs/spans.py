@@ -32,7 +32,7 @@ _INDEX = re.compile(r"(\d{1,9})\.(.+)")
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    place: str
+    location: str
     id: str
     parent: str
     start: float
@@ -81,7 +81,7 @@ def _with_context(row: dict[str, Any]) -> dict[str, Any]:
     return row | row["context"] if isinstance(row.get("context"), dict) else row
 
 
-def read_span(place: str, row: dict[str, Any]) -> tuple[str, Span, list[Any]] | None:
+def read_span(location: str, row: dict[str, Any]) -> tuple[str, Span, list[Any]] | None:
     """Its trace's id, the span, and the tools that it declares. None if it is not about GenAI."""
     row, attributes = _with_context(row), _attributes(row)
     if not any(key.startswith("gen_ai.") for key in attributes):
@@ -96,8 +96,8 @@ def read_span(place: str, row: dict[str, Any]) -> tuple[str, Span, list[Any]] | 
     start = _time(first(row, (*_START, "timestamp", "Timestamp")))
     has_messages = not tool and operation != "embeddings"
     span = Span(
-        place,
-        str(first(row, _SPAN_ID) or place),
+        location,
+        str(first(row, _SPAN_ID) or location),
         str(first(row, _PARENT_ID)),
         start,
         max(start, _time(first(row, _END))),
@@ -110,7 +110,7 @@ def read_span(place: str, row: dict[str, Any]) -> tuple[str, Span, list[Any]] | 
         bool(tool) and _failed(row, attributes),
         _layer(row, attributes),
     )
-    return str(first(row, _TRACE_ID) or task or place), span, _declared(attributes, tool)
+    return str(first(row, _TRACE_ID) or task or location), span, _declared(attributes, tool)
 
 
 def _attributes(row: dict[str, Any]) -> dict[str, Any]:

@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.conversations.content import within_limit
 from agent_tool_router.conversations.flags import EMPTY, reports_failure
+from agent_tool_router.conversations.traces import Trace, read_trace
 from agent_tool_router.errors import TraceError
 from agent_tool_router.files.sheets import is_total
-from agent_tool_router.limits import MAX_TEXT_CHARS
 from agent_tool_router.logs.declared import name_of
 from agent_tool_router.logs.values import decoded_list, first, looks_like_json, task_of
-from agent_tool_router.traces import Trace, read_trace
 
 _QUERY = ("query", "user_query", "request", "prompt", "question", "utterance", "input", "text")
 _TOGETHER = (

@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from agent_tool_router.errors import import_extra
+from agent_tool_router.mcp.failures import Failure, classify
+from agent_tool_router.mcp.outcomes import OutcomeRecord, Standing
 from agent_tool_router.providers.decisions import (
     AgentError,
     Attempt,
@@ -18,8 +20,6 @@ from agent_tool_router.providers.decisions import (
     ProviderError,
     UnsafeToRepeatError,
 )
-from agent_tool_router.providers.failures import Failure, classify
-from agent_tool_router.providers.outcomes import OutcomeRecord, Standing
 
 if TYPE_CHECKING:
     from agent_tool_router.providers.executor import Executor, Result

@@ -8,8 +8,8 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address
 
 import httpx2
 
+from agent_tool_router.mcp.failures import Failure
 from agent_tool_router.providers.decisions import HandoffError, ProviderError
-from agent_tool_router.providers.failures import Failure
 
 Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
 

@@ -16,13 +16,10 @@ from mcp import Client, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from agent_tool_router.mcp_client.lines import MAX_MESSAGE_BYTES
-from agent_tool_router.mcp_client.listing import SkipMalformedTools, is_for_model
-from agent_tool_router.mcp_client.stdio import spawn
-from agent_tool_router.mcp_config import HttpServer, ServerConfig, StdioServer
-from agent_tool_router.providers.addresses import Resolver, pinned_transport, system_resolver
-from agent_tool_router.providers.decisions import AgentError, Handoff, HandoffError, ProviderError
-from agent_tool_router.providers.failures import (
+from agent_tool_router.common.arguments import check_function, check_seconds
+from agent_tool_router.common.event_loop import run_callback
+from agent_tool_router.mcp.config import HttpServer, ServerConfig, StdioServer
+from agent_tool_router.mcp.failures import (
     BAD_REQUEST,
     NO_CREDENTIALS,
     Failure,
@@ -30,8 +27,12 @@ from agent_tool_router.providers.failures import (
     classify,
     of_call,
 )
-from agent_tool_router.providers.secrets import Secrets
-from agent_tool_router.providers.steps import check_function, check_seconds, run_callback
+from agent_tool_router.mcp.lines import MAX_MESSAGE_BYTES
+from agent_tool_router.mcp.listing import SkipMalformedTools, is_for_model
+from agent_tool_router.mcp.secrets import Secrets
+from agent_tool_router.mcp.stdio import spawn
+from agent_tool_router.providers.addresses import Resolver, pinned_transport, system_resolver
+from agent_tool_router.providers.decisions import AgentError, Handoff, HandoffError, ProviderError
 from agent_tool_router.providers.wire import Wire
 
 T = TypeVar("T")

@@ -4,16 +4,14 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 from urllib.parse import parse_qsl, urlsplit
 
+from agent_tool_router.common.limits import MAX_NAME_CHARS
 from agent_tool_router.errors import RouterError
-from agent_tool_router.limits import MAX_NAME_CHARS
-from agent_tool_router.mcp_config import ServerConfig
-from agent_tool_router.providers.failures import Failure
-
-Effect = Literal["none", "idempotent", "possible"]
-"""What the calls of an attempt may have changed at the provider."""
+from agent_tool_router.mcp.config import ServerConfig
+from agent_tool_router.mcp.effects import Effect
+from agent_tool_router.mcp.failures import Failure
 
 _MAX_URL_CHARS = 8_000
 _CREDENTIAL_PARAMETER = re.compile(r"(?:\bkey|[_-]key|apikey|token|secret|password|\bauth)$", re.I)

@@ -9,6 +9,8 @@ from typing import Any
 import httpx2
 from mcp import types
 
+from agent_tool_router.common.arguments import check_function, check_seconds
+from agent_tool_router.common.event_loop import run_callback
 from agent_tool_router.errors import InputError
 from agent_tool_router.providers.addresses import Resolver
 from agent_tool_router.providers.connection import Connector, Credentials
@@ -26,7 +28,6 @@ from agent_tool_router.providers.decisions import (
 from agent_tool_router.providers.failover import Failover, check_repeat
 from agent_tool_router.providers.loaded import LoadedTool
 from agent_tool_router.providers.local import Config, LocalDecider
-from agent_tool_router.providers.steps import check_function, check_seconds, run_callback
 
 Agent = Callable[[str, LoadedTool], Any]
 

@@ -3,17 +3,16 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from agent_tool_router.arguments import check_count, check_text
+from agent_tool_router.common.arguments import check_count, check_seconds, check_text
 from agent_tool_router.errors import InputError
+from agent_tool_router.mcp.effects import Effect
 from agent_tool_router.providers.decisions import (
     Attempt,
     Decider,
     DeciderUnreachableError,
-    Effect,
     FailoverError,
     Handoff,
     HandoffError,
@@ -21,17 +20,9 @@ from agent_tool_router.providers.decisions import (
     UnsafeToRepeatError,
     check_unexpired,
 )
-from agent_tool_router.providers.steps import check_seconds
 
 _FINAL_CODES = ("PAYMENT_REQUIRED", "AUTH_INVALID")
 _log = logging.getLogger(__name__)
-
-
-def effect_of(annotations: Mapping[str, Any]) -> Effect:
-    """What a call may change, by a tool's MCP annotations."""
-    if annotations.get("readOnlyHint") is True:
-        return "none"
-    return "idempotent" if annotations.get("idempotentHint") is True else "possible"
 
 
 def check_repeat(attempts: Sequence[Attempt], next_effect: Effect = "none") -> None:

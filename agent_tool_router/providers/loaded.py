@@ -9,16 +9,15 @@ import jsonschema
 from mcp import types
 
 from agent_tool_router.errors import InputError
+from agent_tool_router.mcp.effects import Effect, effect_of
 from agent_tool_router.providers.connection import Connection
 from agent_tool_router.providers.decisions import (
-    Effect,
     ExecutionError,
     Handoff,
     HandoffError,
     ProviderError,
     check_unexpired,
 )
-from agent_tool_router.providers.failover import effect_of
 
 
 class ArgumentsError(InputError):
@@ -103,8 +102,8 @@ def check_arguments(arguments: Any, schema: Mapping[str, Any]) -> None:
     except jsonschema.SchemaError:
         return
     if problem := next(validator.iter_errors(plain), None):
-        place = f"argument {problem.path[0]!r}" if problem.path else "the arguments"
-        raise ArgumentsError(f"{place}: {problem.message:.300}")
+        location = f"argument {problem.path[0]!r}" if problem.path else "the arguments"
+        raise ArgumentsError(f"{location}: {problem.message:.300}")
 
 
 def _outline(schema: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,18 +11,17 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from agent_tool_router.common.arguments import check_seconds
 from agent_tool_router.errors import InputError, ToolError
-from agent_tool_router.mcp_config import ServerConfig, SkippedServer, read_usable
+from agent_tool_router.mcp.config import ServerConfig, SkippedServer, read_usable
+from agent_tool_router.mcp.mentions import Mentions
+from agent_tool_router.mcp.outcomes import OutcomeRecord
+from agent_tool_router.mcp.substitution import is_off, may_move, meant_instead
 from agent_tool_router.providers.connection import Connector, Credentials
 from agent_tool_router.providers.decisions import Attempt, Handoff, NoProviderError, ProviderError
-from agent_tool_router.providers.moves import is_off, may_move, meant_instead
-from agent_tool_router.providers.naming import Naming
-from agent_tool_router.providers.outcomes import OutcomeRecord
-from agent_tool_router.providers.steps import check_seconds
 from agent_tool_router.providers.twins import Twins
 from agent_tool_router.router import Router
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool, read_tool
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -105,16 +104,16 @@ class LocalDecider:
         """The tool to try, or why there is none."""
         unlisted = (name for name in self._entries if name not in self._tools)
         absent = [name for name in unlisted if not is_off(self._entries[name])]
-        found, naming = self._index().find(task, absent), Naming(task)
+        found, mentions = self._index().find(task, absent), Mentions(task)
         if not found:
             return _NO_TOOL
-        if other := meant_instead(naming, found[0], self._entries, self._tools):
+        if other := meant_instead(mentions, found[0], self._entries, self._tools):
             return (
                 f"{found[0].name} is not called, since the task may be meant for {other}: "
                 "name its server in the task, or declare the two interchangeable"
             )
         first, server = found[0], self._servers[str(found[0].server)]
-        others = [t for t in found[1:] if may_move(naming, first, server, t, str(t.server))]
+        others = [t for t in found[1:] if may_move(mentions, first, server, t, str(t.server))]
         twins = [tool for tool in (first, *others) if tool.server not in tried]
         healths = self.record.healths()
         # All healthy providers count alike, and `max` keeps the first: the one that fits best.

@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 import httpx2
 from mcp import types
 
-from agent_tool_router.arguments import check_text
+from agent_tool_router.common.arguments import check_text
 from agent_tool_router.errors import InputError
-from agent_tool_router.mcp_config import HttpServer
+from agent_tool_router.mcp.config import HttpServer
+from agent_tool_router.mcp.failures import causes
 from agent_tool_router.providers.connection import Connector, Credentials
 from agent_tool_router.providers.decisions import (
     Attempt,
@@ -24,7 +25,6 @@ from agent_tool_router.providers.decisions import (
     ProviderError,
     check_unexpired,
 )
-from agent_tool_router.providers.failures import causes
 
 RETRY_MARKER = "ATL retry context (adapter-generated, non-authoritative): "
 _FAILURE_CLASSES = {"AUTH_INVALID": "AUTH_FAILURE", "PROVIDER_5XX": "PROVIDER_FAILURE"}

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent_tool_router.providers.jobs import Job
-from agent_tool_router.providers.naming import Naming
-from agent_tool_router.ranking.text import name_text, tool_text
+from agent_tool_router.mcp.mentions import Mentions
+from agent_tool_router.mcp.purposes import Purpose
 from agent_tool_router.router import Router
+from agent_tool_router.text.passages import tool_text
+from agent_tool_router.text.words import name_text
 from agent_tool_router.tools import Tool
 
 _DEPTH = 200
@@ -53,13 +54,13 @@ class Twins:
             else:
                 others.append(tool)
         twins = sorted(equals, key=lambda tool: self._preferred.index(str(tool.server))) + others
-        naming = Naming(task)
+        mentions = Mentions(task)
         providers = [*(str(tool.server) for tool in twins), *absent]
         return [
             tool
             for tool in twins
-            if not any(naming.prefers_server(name, tool) for name in providers)
-            and not any(naming.prefers_tool(other, tool) for other in twins)
+            if not any(mentions.prefers_server(name, tool) for name in providers)
+            and not any(mentions.prefers_tool(other, tool) for other in twins)
         ]
 
     def _same_job(self, leader: Tool, rival: Tool) -> bool:
@@ -70,7 +71,7 @@ class Twins:
         cosine = cosines[self._numbers[leader.name]]
         if cosine < max(_RELATED_COSINE, cosines[self._servers == leader.server].max()):
             return False  # It is unlike the leader, or more like one of the leader's siblings.
-        return Job.of(leader).may_be(Job.of(rival), alike=cosine >= _ALIKE_COSINE)
+        return Purpose.of(leader).may_be(Purpose.of(rival), alike=cosine >= _ALIKE_COSINE)
 
 
 def _phrase(tool: Tool) -> str:
@@ -79,4 +80,4 @@ def _phrase(tool: Tool) -> str:
 
 def _is_copy(one: Tool, other: Tool) -> bool:
     same_text = bool(one.description.strip()) and one.description == other.description
-    return same_text and Job.of(one).may_be(Job.of(other), alike=False)
+    return same_text and Purpose.of(one).may_be(Purpose.of(other), alike=False)

@@ -8,10 +8,10 @@ from http import HTTPStatus
 import anyio
 import httpx2
 
-from agent_tool_router.mcp_client.replies import ScreenedBody, is_compressed
+from agent_tool_router.mcp.failures import REFUSALS, causes
+from agent_tool_router.mcp.replies import ScreenedBody, is_compressed
+from agent_tool_router.mcp.secrets import Secrets
 from agent_tool_router.providers.decisions import ProviderError
-from agent_tool_router.providers.failures import REFUSALS, causes
-from agent_tool_router.providers.secrets import Secrets
 
 
 class Wire:

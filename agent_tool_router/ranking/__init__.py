@@ -1,1 +1,1 @@
-"""The signals, one a file, and their fusion."""
+"""From a request to scored tools: the first stage, the features, and their fusion."""

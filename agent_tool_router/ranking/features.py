@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from agent_tool_router.ranking.cache import Vectors
-from agent_tool_router.ranking.dense import unit
-from agent_tool_router.ranking.ranker import product, softmax
-from agent_tool_router.ranking.retrieval import SPELLING_WEIGHT, Retrieval
-from agent_tool_router.ranking.terms import TermVector, pair_terms
-from agent_tool_router.ranking.top import Numbers
-from agent_tool_router.ranking.traits import DESCRIBED, FINDS, READS
+from agent_tool_router.encoding.vectors import Vectors, product, softmax, unit
+from agent_tool_router.index.top_k import Numbers
+from agent_tool_router.index.traits import DESCRIBED, FINDS, READS
+from agent_tool_router.ranking.first_stage import SPELLING_WEIGHT, FirstStage
+from agent_tool_router.text.terms import TermVector, pair_terms
 
 _SHARPNESS = 9.0
 _RECENT_CALLS = 12
@@ -24,30 +22,30 @@ _RECENT_CALLS = 12
 class Features:
     """`values` maps `signal.name` to a number or a column. One that does not apply is left out."""
 
-    def __init__(self, retrieval: Retrieval, shortlist: Numbers) -> None:
-        self.found, self.shortlist = retrieval, shortlist
-        self.model = retrieval.model
+    def __init__(self, first_stage: FirstStage, candidates: Numbers) -> None:
+        self.first_stage, self.candidates = first_stage, candidates
+        self.model = first_stage.model
         self.scale = self.model.calibration.scale
-        self.vectors = self.model.catalog.dense.vectors(shortlist)
-        self.servers = self.model.catalog.servers[shortlist]
-        self.traits = self.model.catalog.traits[shortlist]
+        self.vectors = self.model.tool_index.dense.vectors(candidates)
+        self.servers = self.model.tool_index.servers[candidates]
+        self.traits = self.model.tool_index.traits[candidates]
         self._siblings = self.servers[:, None] == self.servers
         self.values: dict[str, Any] = {}
         self.clause_chances: Vectors | None = None
         """For each clause, each tool's chance of being the one that it asks for."""
         self._add_query()
         self._add_coverage()
-        if retrieval.clauses:
+        if first_stage.clauses:
             self._add_clauses()
-        if retrieval.context is not None:
-            self._add_context(retrieval.context)
-        if retrieval.request.history:
-            self._add_history(retrieval.request.history[-_RECENT_CALLS:])
-        if len(self.model.usage_link.numbers):
+        if first_stage.context is not None:
+            self._add_context(first_stage.context)
+        if first_stage.request.history:
+            self._add_history(first_stage.request.history[-_RECENT_CALLS:])
+        if len(self.model.usage_rows.numbers):
             self._add_usage()
 
     def matrix(self, names: Sequence[str]) -> Vectors:
-        columns = np.zeros((len(names), len(self.shortlist)), np.float32)
+        columns = np.zeros((len(names), len(self.candidates)), np.float32)
         for row, name in enumerate(names):
             if name in self.values:
                 columns[row] = self.values[name]
@@ -65,15 +63,15 @@ class Features:
         return chances
 
     def _add_query(self) -> None:
-        found, at, values, model = self.found, self.shortlist, self.values, self.model
-        dense, text = self.scale(found.dense[at]), found.text[at]
+        first_stage, at, values, model = self.first_stage, self.candidates, self.values, self.model
+        dense, text = self.scale(first_stage.dense[at]), first_stage.text[at]
         self._add_view("encoder.query", dense)
-        self._add_with_gap("lexical.spelling", found.spelling[at])
+        self._add_with_gap("lexical.spelling", first_stage.spelling[at])
         self._add_with_gap("lexical.text", text)
         # Cosines favour short descriptions; these do not.
-        excess = model.catalog.text.excess[at]
+        excess = model.tool_index.text.excess[at]
         # But past an ordinary length, a text holds some of any query's words by chance.
-        matched = values["lexical.matched"] = (found.matched[at] / excess**0.5).clip(max=3)
+        matched = values["lexical.matched"] = (first_stage.matched[at] / excess**0.5).clip(max=3)
         values["lexical.overlap"] = matched / (matched.max() + 0.1)
         values["lexical.chance"] = softmax(
             (text + SPELLING_WEIGHT * values["lexical.spelling"]) * 25
@@ -85,34 +83,34 @@ class Features:
         values["encoder.near_leader"] = self.scale(near_leader)
         values["encoder.near_likely"] = self.scale(self.vectors @ (chances @ self.vectors))
         # What the request asks for that the best tool does not give.
-        rest = found.dense[at] - near_leader * found.dense[at[leader]]
-        self._add_with_gap("encoder.rest", rest / found.span)
+        rest = first_stage.dense[at] - near_leader * first_stage.dense[at[leader]]
+        self._add_with_gap("encoder.rest", rest / first_stage.span)
         values["request.with_leader"] = self._siblings[leader]
         values["request.leader_reads"] = self.traits[leader, READS]
         values["request.sureness"] = chances[leader]
-        values["request.no_tool"] = self.scale(found.query @ model.calibration.no_tool)
-        values["request.words"] = math.log(min(len(found.words), 120) + 1)
-        values["request.tools"] = math.log(min(len(model.catalog.tools), 4000))
+        values["request.no_tool"] = self.scale(first_stage.query @ model.calibration.no_tool)
+        values["request.words"] = math.log(min(len(first_stage.words), 120) + 1)
+        values["request.tools"] = math.log(min(len(model.tool_index.tools), 4000))
         values["request.tuned"] = model.ranker.tuned_for == model.encoder.identity
-        values["tool.length"] = model.catalog.text.lengths[at].clip(-1.5, 1.5)
+        values["tool.length"] = model.tool_index.text.lengths[at].clip(-1.5, 1.5)
         values["tool.excess"] = np.log(excess)
         values["tool.has_server"] = self.servers > 0
-        values["tool.siblings"] = np.log(model.catalog.server_sizes[self.servers].clip(max=300))
+        values["tool.siblings"] = np.log(model.tool_index.server_sizes[self.servers].clip(max=300))
         for name, trait in (("reads", READS), ("finds", FINDS), ("described", DESCRIBED)):
             values[f"tool.{name}"] = self.traits[:, trait]
 
     def _add_coverage(self) -> None:
         """A phrase that no other tool has is neither chance nor a copy, however long the text."""
-        found, text = self.found, self.model.catalog.text
-        pairs = TermVector.of(pair_terms(found.words))
-        for name, terms in (("covered", found.terms), ("phrases", pairs)):
-            shares = self.values[f"lexical.{name}"] = text.coverage(terms)[self.shortlist]
+        first_stage, text = self.first_stage, self.model.tool_index.text
+        pairs = TermVector.of(pair_terms(first_stage.words))
+        for name, terms in (("covered", first_stage.terms), ("phrases", pairs)):
+            shares = self.values[f"lexical.{name}"] = text.coverage(terms)[self.candidates]
             second, best = np.partition(np.append(shares, 0), -2)[-2:]
             self.values[f"lexical.{name}_lead"] = shares - np.where(shares == best, second, best)
 
     def _add_clauses(self) -> None:
-        at, values = self.shortlist, self.values
-        clauses = self.found.clauses
+        at, values = self.candidates, self.values
+        clauses = self.first_stage.clauses
         dense = self.scale(np.array([clause.dense[at] for clause in clauses]))
         text = np.array([clause.text[at] for clause in clauses])
         both = dense + text
@@ -128,7 +126,7 @@ class Features:
             axis=0
         )
         values["lexical.clause_spelling"] = np.max([c.spelling[at] for c in clauses], axis=0)
-        self._add_with_gap("lexical.namesakes", self.found.namesakes[at])
+        self._add_with_gap("lexical.namesakes", self.first_stage.name_similarity[at])
         # Each clause's choice again, among the tools that suit the whole request.
         suited = values["encoder.query"] + values["lexical.text"] + values["lexical.namesakes"]
         informed = softmax((both + suited) * (_SHARPNESS / 1.5))
@@ -139,40 +137,42 @@ class Features:
         values["request.clauses"] = math.log(len(both))
 
     def _add_context(self, context: Vectors) -> None:
-        found, values = self.found, self.values
-        self._add_view("context.situation", self.scale(found.situation[self.shortlist]))
+        first_stage, values = self.first_stage, self.values
+        self._add_view("context.situation", self.scale(first_stage.situation[self.candidates]))
         self._add_view("context.messages", self.scale(self.vectors @ context))
-        self._add_view("context.last", self.scale(self.vectors @ found.last_message))
-        self._add_with_gap("context.text", found.context_text[self.shortlist])
-        values["request.messages"] = math.log1p(len(found.request.context))
-        values["request.continues"] = self.scale(found.query @ context)
-        values["request.stands_alone"] = self.scale(found.query @ found.situation_vector)
+        self._add_view("context.last", self.scale(self.vectors @ first_stage.last_message))
+        self._add_with_gap("context.text", first_stage.context_text[self.candidates])
+        values["request.messages"] = math.log1p(len(first_stage.request.context))
+        values["request.continues"] = self.scale(first_stage.query @ context)
+        values["request.stands_alone"] = self.scale(
+            first_stage.query @ first_stage.situation_vector
+        )
 
     def _add_history(self, history: Sequence[int]) -> None:
-        catalog, values, called = self.model.catalog, self.values, np.array(history)
-        likeness = self.scale(product(self.vectors, catalog.dense.vectors(called).T))
-        same_server = self.servers[:, None] == catalog.servers[called]
-        same_tool = self.shortlist[:, None] == called
+        tool_index, values, called = self.model.tool_index, self.values, np.array(history)
+        likeness = self.scale(product(self.vectors, tool_index.dense.vectors(called).T))
+        same_server = self.servers[:, None] == tool_index.servers[called]
+        same_tool = self.candidates[:, None] == called
         for name, relation in (("like", likeness), ("with", same_server), ("is", same_tool)):
             values[f"history.{name}_last"] = relation[:, -1]
             values[f"history.{name}_any"] = relation.max(axis=1)
-        values["history.namesake"] = catalog.namesakes(history[-1])[self.shortlist]
-        done = unit(catalog.dense.vectors(called[-3:]).sum(axis=0))
-        rest = self.vectors @ (self.found.query - done * (done @ self.found.query))
-        self._add_with_gap("history.rest", rest / self.found.span)
+        values["history.namesake"] = tool_index.name_similarity(history[-1])[self.candidates]
+        done = unit(tool_index.dense.vectors(called[-3:]).sum(axis=0))
+        rest = self.vectors @ (self.first_stage.query - done * (done @ self.first_stage.query))
+        self._add_with_gap("history.rest", rest / self.first_stage.span)
         values["request.calls"] = math.log1p(len(history))
-        values["request.last_reads"] = catalog.traits[history[-1], READS]
-        values["request.last_finds"] = catalog.traits[history[-1], FINDS]
+        values["request.last_reads"] = tool_index.traits[history[-1], READS]
+        values["request.last_finds"] = tool_index.traits[history[-1], FINDS]
 
     def _add_usage(self) -> None:
-        found, values = self.found, self.values
-        rows = self.model.usage_link.rows[self.shortlist]
+        first_stage, values = self.first_stage, self.values
+        rows = self.model.usage_rows.rows[self.candidates]
         known = rows >= 0
-        dense = self.scale(found.usage_dense[rows]) * known
+        dense = self.scale(first_stage.usage_dense[rows]) * known
         values["usage.known"] = known
         values["usage.count"] = np.log1p(self.model.usage.counts[rows].clip(max=30)) * known
         values["usage.dense"] = dense
         values["usage.dense_gap"] = (dense - dense.max()) * known
-        values["usage.text"] = found.usage_text[rows] * known
+        values["usage.text"] = first_stage.usage_text[rows] * known
         values["request.familiar"] = dense.max()
         values["request.covered"] = known.mean()

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_tool_router.ranking import transitions
-from agent_tool_router.ranking.cache import Vectors
+from agent_tool_router.encoding.vectors import Vectors, sigmoid, softmax
+from agent_tool_router.index.top_k import Numbers, best_first
+from agent_tool_router.index.traits import DEPRECATED
+from agent_tool_router.model import transitions
+from agent_tool_router.model.model import Model
+from agent_tool_router.model.next_tool import SHARED_FEATURES
 from agent_tool_router.ranking.features import Features
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.next_tool import SHARED_FEATURES
-from agent_tool_router.ranking.ranker import sigmoid, softmax
+from agent_tool_router.ranking.first_stage import FirstStage
 from agent_tool_router.ranking.request import Request
-from agent_tool_router.ranking.retrieval import Retrieval
-from agent_tool_router.ranking.text import is_mostly_non_latin
-from agent_tool_router.ranking.top import Numbers, best_first
-from agent_tool_router.ranking.traits import DEPRECATED
+from agent_tool_router.text.words import is_mostly_non_latin
 
 Scores = NDArray[np.float64]
 RANKER_SIGNALS = ("encoder", "lexical", "context", "history", "usage")
@@ -50,15 +49,15 @@ class Fusion:
 
     def __init__(self, model: Model, request: Request) -> None:
         self.model, self.request = model, request
-        self.found = Retrieval(model, request)
-        self._named = model.catalog.named(request.query)
+        self.first_stage = FirstStage(model, request)
+        self._named = model.tool_index.named(request.query)
         self._mentioned = [
-            n for n in model.catalog.mentioned(request.query) if n not in request.history
+            n for n in model.tool_index.mentioned(request.query) if n not in request.history
         ]
-        self.shortlist = self._with_replacements(
-            self.found.shortlist(self._named + self._mentioned)
+        self.candidates = self._with_replacements(
+            self.first_stage.candidates(self._named + self._mentioned)
         )
-        self.features = Features(self.found, self.shortlist)
+        self.features = Features(self.first_stage, self.candidates)
         self._matrix = self.features.matrix(model.ranker.features)
         self._logits = model.ranker.logits(self._matrix)
         # From 0 to 1: how like each tool's logged requests this one is.
@@ -79,14 +78,16 @@ class Fusion:
     def top(self, k: int) -> list[Scored]:
         """The best k. Past the shortlist, tools follow in the order of the first stage."""
         order = np.argsort(-self.scores, kind="stable")[:k]
-        numbers, scores = self.shortlist[order], self.scores[order]
-        tie_order = self.model.catalog.tie_order
+        numbers, scores = self.candidates[order], self.scores[order]
+        tie_order = self.model.tool_index.tie_order
         if missing := min(k, len(tie_order)) - len(numbers):
-            rough = self.found.rough.astype(np.float64)
-            rough[self.shortlist] = -np.inf
-            rest = best_first(rough, missing, tie_order)
+            retrieved = self.first_stage.scores.astype(np.float64)
+            retrieved[self.candidates] = -np.inf
+            rest = best_first(retrieved, missing, tie_order)
             numbers = np.append(numbers, rest)
-            scores = np.append(scores, scores[-1] * np.exp(rough[rest] - rough[rest[0]]) / 2)
+            scores = np.append(
+                scores, scores[-1] * np.exp(retrieved[rest] - retrieved[rest[0]]) / 2
+            )
         return list(map(Scored, numbers.tolist(), scores.tolist()))
 
     def confidence(self) -> float:
@@ -104,7 +105,7 @@ class Fusion:
         """
         ranker = self.model.ranker
         weakest = np.minimum(self._matrix[self._logits.argmin()], ranker.typical)
-        falls = np.zeros((len(RANKER_SIGNALS), len(self.shortlist)))
+        falls = np.zeros((len(RANKER_SIGNALS), len(self.candidates)))
         for row, signal in enumerate(RANKER_SIGNALS):
             muted = [
                 n.startswith(f"{signal}.") and n in self.features.values for n in ranker.features
@@ -115,23 +116,30 @@ class Fusion:
         falls[0] += 1e-9
         gains = np.diff([self.ranked, self.with_transitions, self.with_next_tool], axis=0).clip(0)
         parts = np.vstack([falls / falls.sum(axis=0) * self.ranked, gains])
-        shares = dict(zip(self.shortlist.tolist(), (parts / parts.sum(axis=0)).T, strict=True))
-        return [(shares[n] if n in shares else self._rough_shares(n)).tolist() for n in numbers]
+        shares = dict(zip(self.candidates.tolist(), (parts / parts.sum(axis=0)).T, strict=True))
+        return [
+            (shares[n] if n in shares else self._first_stage_shares(n)).tolist() for n in numbers
+        ]
 
-    def _rough_shares(self, number: int) -> Scores:
-        found, parts = self.found, np.zeros(len(SIGNALS))
-        parts[:2] = max(found.dense[number], 1e-9), found.span * found.text[number]
+    def _first_stage_shares(self, number: int) -> Scores:
+        first_stage, parts = self.first_stage, np.zeros(len(SIGNALS))
+        parts[:2] = (
+            max(first_stage.dense[number], 1e-9),
+            first_stage.span * first_stage.text[number],
+        )
         return np.asarray(parts / parts.sum())
 
-    def _with_replacements(self, shortlist: Numbers) -> Numbers:
-        catalog = self.model.catalog
-        deprecated = shortlist[catalog.traits[shortlist, DEPRECATED]].tolist()
-        self._replaced = {number: catalog.replacement(number) for number in deprecated}
+    def _with_replacements(self, candidates: Numbers) -> Numbers:
+        tool_index = self.model.tool_index
+        deprecated = candidates[tool_index.traits[candidates, DEPRECATED]].tolist()
+        self._replaced = {number: tool_index.replacement(number) for number in deprecated}
         current = [number for number in self._replaced.values() if number is not None]
-        return self.found.shortlist([*shortlist.tolist(), *current]) if current else shortlist
+        return (
+            self.first_stage.candidates([*candidates.tolist(), *current]) if current else candidates
+        )
 
-    def _place(self, number: int) -> int:
-        return int((self.shortlist == number).argmax())
+    def _position(self, number: int) -> int:
+        return int((self.candidates == number).argmax())
 
     def _only_raised_by_usage(self, logits: Vectors) -> Vectors:
         """That a request is unlike a tool's logged ones must not count against the tool.
@@ -155,10 +163,10 @@ class Fusion:
         return np.asarray(_UNREAD_WEIGHT * matched.clip(max=0.6) * cosines / (cosines.max() + 1e-9))
 
     def _add_transitions(self, scores: Vectors) -> Vectors:
-        if not self.found.successors:
+        if not self.first_stage.successors:
             return scores
-        counts = [self.found.successors.get(number, 0) for number in self.shortlist.tolist()]
-        others = (np.array(counts) == 0) & (self.shortlist != self.request.history[-1])
+        counts = [self.first_stage.successors.get(number, 0) for number in self.candidates.tolist()]
+        others = (np.array(counts) == 0) & (self.candidates != self.request.history[-1])
         return transitions.blend(scores, np.array(counts), self._familiar, scores[others])
 
     def _add_next_tool(self, scores: Vectors) -> Vectors:
@@ -166,13 +174,15 @@ class Fusion:
 
         Their sum does not grow and no other tool's score changes.
         """
-        next_tool, found = self.model.next_tool, self.found
-        if next_tool is None or found.habit_logits is None:
+        next_tool, first_stage = self.model.next_tool, self.first_stage
+        if next_tool is None or first_stage.next_tool_logits is None:
             return scores
-        rows = self.model.next_tool_link.rows[self.shortlist]
+        rows = self.model.next_tool_rows.rows[self.candidates]
         covered = rows >= 0
         values = self.features.values
-        logits = found.habit_logits[rows] + _RANKER_EXPONENT * np.log(sigmoid(self._logits))
+        logits = first_stage.next_tool_logits[rows] + _RANKER_EXPONENT * np.log(
+            sigmoid(self._logits)
+        )
         for name, weight in zip(SHARED_FEATURES, next_tool.shared_weights, strict=True):
             logits += weight * values.get(name, 0)
         chances, total = softmax(logits[covered]), float(scores[covered].sum())
@@ -186,13 +196,13 @@ class Fusion:
     def _keep_explicit_request(self, scores: Scores) -> None:
         """A tool that the query plainly asks for stays first, unless like requests differed."""
         leader, rival = self.ranked.argmax(), scores.argmax()
-        if leader == rival or self.shortlist[leader] in self.request.history[-1:]:
+        if leader == rival or self.candidates[leader] in self.request.history[-1:]:
             return
         values = self.features.values
         asked = values["encoder.query"][leader]
         familiar = values["usage.dense"][rival] if "usage.dense" in values else 0
         # The ranker has seen the centroids, and the logs say nothing against a tool that they lack.
-        unlogged = self.model.usage_link.rows[self.shortlist[leader]] < 0
+        unlogged = self.model.usage_rows.rows[self.candidates[leader]] < 0
         explicit = unlogged or asked > max(_EXPLICIT_COSINE, familiar + _EXPLICIT_MARGIN)
         if explicit and self.ranked[leader] > _EXPLICIT_SCORE:
             scores[leader] = _above(scores[rival], self.ranked[leader])
@@ -205,7 +215,7 @@ class Fusion:
         leaders = np.unique((np.sqrt(chances) * scores).argmax(axis=1))
         leaders = leaders[scores[leaders] >= _NEED_SCORE]
         if self.request.history:
-            leaders = leaders[~np.isin(self.shortlist[leaders], self.request.history)]
+            leaders = leaders[~np.isin(self.candidates[leaders], self.request.history)]
         if len(leaders) > 1:
             runner_up = np.delete(scores, leaders).max(initial=0)
             behind = leaders[scores[leaders] <= runner_up]
@@ -213,41 +223,41 @@ class Fusion:
 
     def _demote_deprecated(self, scores: Scores) -> None:
         for deprecated, replacement in self._replaced.items():
-            old = self._place(deprecated)
+            old = self._position(deprecated)
             if replacement is not None:
-                new = self._place(replacement)
+                new = self._position(replacement)
                 scores[new] = max(scores[old], scores[new])
                 scores[old] = min(scores[old], scores[new] / 2)
             elif self._current_copy_follows(old, scores):
                 scores[old] = np.nextafter(scores[self._next_best(old, scores)], 0)
 
-    def _current_copy_follows(self, place: int, scores: Scores) -> bool:
+    def _current_copy_follows(self, position: int, scores: Scores) -> bool:
         """Whether the next best tool is current, on the same server, and described alike."""
-        catalog = self.model.catalog
-        numbers = self.shortlist[[place, self._next_best(place, scores)]]
-        old, new = (catalog.tools[number] for number in numbers)
+        tool_index = self.model.tool_index
+        numbers = self.candidates[[position, self._next_best(position, scores)]]
+        old, new = (tool_index.tools[number] for number in numbers)
         alike = (old.server, old.description) == (new.server, new.description)
-        return alike and bool(old.description) and not catalog.traits[numbers[1], DEPRECATED]
+        return alike and bool(old.description) and not tool_index.traits[numbers[1], DEPRECATED]
 
-    def _next_best(self, place: int, scores: Scores) -> int:
-        """The place of the best other tool that scores no higher, or `place` if there is none."""
-        lower = np.where(scores <= scores[place], scores, -2)
-        lower[place] = -1
+    def _next_best(self, position: int, scores: Scores) -> int:
+        """The position of the best other tool that scores no higher; its own if there is none."""
+        lower = np.where(scores <= scores[position], scores, -2)
+        lower[position] = -1
         return int(lower.argmax())
 
     def _promote_names(self, scores: Scores) -> None:
         if self._mentioned:
-            places = [self._place(number) for number in self._mentioned]
+            positions = [self._position(number) for number in self._mentioned]
             # In a long text the name may be pasted, and then a clear request for another tool wins.
-            others = np.delete(scores, places)
+            others = np.delete(scores, positions)
             if len(self.request.query.split()) > _MENTION_WORDS:
                 others = others[others < _MENTION_SCORE]
-            own = scores[places]
-            scores[places] = np.maximum(own, _above(others.max(initial=_MENTION_SCORE), own))
+            own = scores[positions]
+            scores[positions] = np.maximum(own, _above(others.max(initial=_MENTION_SCORE), own))
         if self._named:
             scores.clip(max=0.999, out=scores)
             for rank, number in enumerate(self._named):
-                scores[self._place(number)] = 1 - 0.0005 * rank / len(self._named)
+                scores[self._position(number)] = 1 - 0.0005 * rank / len(self._named)
 
 
 def _above(score: float, own: Scores | float) -> Scores:

@@ -8,8 +8,7 @@ from typing import Any
 
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import ToolError
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, read_tool
 
 _OWN_TYPES = (None, "function", "custom")
 _SCHEMAS = (

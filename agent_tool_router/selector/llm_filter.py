@@ -9,8 +9,8 @@ from typing import Any
 
 from agent_tool_router.errors import InputError
 from agent_tool_router.llm import LLM, LLMError
-from agent_tool_router.ranking.text import passage
 from agent_tool_router.selector.strategy import Shortlist
+from agent_tool_router.text.passages import passage
 from agent_tool_router.tools import Tool
 
 _INSTRUCTIONS = (

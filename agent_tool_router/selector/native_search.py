@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent_tool_router.arguments import check_list
+from agent_tool_router.common.arguments import check_list
 from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError, TraceError
@@ -35,9 +35,9 @@ class _NativeSearch(ABC):
 
     def __init__(self, tools: Iterable[Definition], selector: Selector | None = None) -> None:
         self._tools = list(check_list(tools, "tools"))
-        for place, tool in enumerate(self._tools):
+        for position, tool in enumerate(self._tools):
             if not isinstance(tool, Mapping):
-                raise InputError(f"tools[{place}] must be a dict, got {type(tool).__name__}")
+                raise InputError(f"tools[{position}] must be a dict, got {type(tool).__name__}")
         self._selector = selector_or_default(selector)
 
     def tools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:

@@ -6,7 +6,7 @@ Scores are chances that a tool is needed, so the thresholds are chances too.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from agent_tool_router.ranking.text import is_mostly_non_latin
+from agent_tool_router.text.words import is_mostly_non_latin
 
 OFFER_SCORE = 0.001
 """A tool that is at least this likely is offered, if there is room."""
@@ -38,14 +38,14 @@ class Limits:
             self.token_budget is None or tokens <= self.token_budget
         )
 
-    def pack(self, places: Iterable[int], tokens: Mapping[int, int]) -> list[int]:
+    def pack(self, positions: Iterable[int], tokens: Mapping[int, int]) -> list[int]:
         """The first that fit. One that is too large does not shut out those behind it."""
         packed: list[int] = []
         spent = 0
-        for place in dict.fromkeys(places):
-            if self.hold(len(packed) + 1, spent + tokens[place]):
-                packed.append(place)
-                spent += tokens[place]
+        for position in dict.fromkeys(positions):
+            if self.hold(len(packed) + 1, spent + tokens[position]):
+                packed.append(position)
+                spent += tokens[position]
         return packed
 
 
@@ -74,37 +74,41 @@ class Offer:
     def kept(self) -> set[int]:
         return set(self.order) - self.picks.keys()
 
-    def keeping(self, places: Iterable[int]) -> "Offer":
+    def keeping(self, positions: Iterable[int]) -> "Offer":
         """With these tools on top of the limits. New ones go last, behind what is cached."""
-        places = dict.fromkeys(places)
-        picks = {place: claim for place, claim in self.picks.items() if place not in places}
-        return Offer(tuple(dict.fromkeys((*self.order, *places))), picks)
+        positions = dict.fromkeys(positions)
+        picks = {
+            position: claim for position, claim in self.picks.items() if position not in positions
+        }
+        return Offer(tuple(dict.fromkeys((*self.order, *positions))), picks)
 
     def revised(
         self, evidence: Evidence, limits: Limits, tokens: Mapping[int, int], opening: bool
     ) -> "Offer":
         """The offer for the next step: the same list, unless another is clearly better."""
         kept, foreign = self.kept, is_mostly_non_latin(evidence.query)
-        scores = {place: score for place, score in evidence.scores.items() if place not in kept}
+        scores = {
+            position: score for position, score in evidence.scores.items() if position not in kept
+        }
         turn_fade = SERVED_FADE if evidence.after_calls else TURN_FADE
         fade = turn_fade if evidence.new_turn else STEP_FADE
         # An earlier request may still be open: "book a table", "For how many?", "four".
         claims = dict(scores)
-        for place, claim in self.picks.items():
-            claims[place] = max(claim * fade, scores.get(place, 0))
+        for position, claim in self.picks.items():
+            claims[position] = max(claim * fade, scores.get(position, 0))
         unsure = foreign or evidence.confidence < SURE_CONFIDENCE
         by_claim = sorted(claims, key=claims.__getitem__, reverse=True)
         worthy = {p for p in by_claim if unsure or p in self.picks or claims[p] >= OFFER_SCORE}
-        packed = limits.pack(sorted(by_claim, key=lambda place: place not in worthy), tokens)
+        packed = limits.pack(sorted(by_claim, key=lambda position: position not in worthy), tokens)
         picks = [p for rank, p in enumerate(packed) if p in worthy or rank < FEWEST_TOOLS]
 
         gain = sum(scores.get(p, 0) for p in picks) - sum(scores.get(p, 0) for p in self.picks)
         free = evidence.list_grew or (foreign and evidence.new_turn)
         least = 0 if free else TURN_GAIN if evidence.new_turn else STEP_GAIN
-        entering = [place for place in picks if place not in self.picks]
+        entering = [position for position in picks if position not in self.picks]
         if not entering or (gain < least and not opening):
-            return replace(self, picks={place: claims[place] for place in self.picks})
-        staying = [place for place in self.order if place in kept or place in picks]
+            return replace(self, picks={position: claims[position] for position in self.picks})
+        staying = [position for position in self.order if position in kept or position in picks]
         new_topic = opening or (evidence.new_turn and next(iter(evidence.scores)) in entering)
         order = (*entering, *staying) if new_topic else (*staying, *entering)
-        return Offer(order, {place: claims[place] for place in picks})
+        return Offer(order, {position: claims[position] for position in picks})

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent_tool_router.arguments import check_list
+from agent_tool_router.common.arguments import check_list
 from agent_tool_router.conversations import Call
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError

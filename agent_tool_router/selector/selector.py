@@ -7,14 +7,12 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from agent_tool_router.arguments import check_count, check_list, check_text
+from agent_tool_router.common.arguments import check_count, check_list, check_text
 from agent_tool_router.errors import InputError
 from agent_tool_router.llm import LLM
 from agent_tool_router.router import Router
 from agent_tool_router.selector import rules
-from agent_tool_router.selector.catalog import Catalog, Catalogs
 from agent_tool_router.selector.llm_filter import LLMFilter
-from agent_tool_router.selector.replay import clipped
 from agent_tool_router.selector.search_tool import (
     SEARCH_RESULTS,
     SEARCH_TOOL,
@@ -25,7 +23,10 @@ from agent_tool_router.selector.search_tool import (
 )
 from agent_tool_router.selector.selection import Selection
 from agent_tool_router.selector.strategy import Strategy, achoose, choose
-from agent_tool_router.tool_dialects import read_tool, unwrap_listing
+from agent_tool_router.selector.timeline import clipped
+from agent_tool_router.selector.tool_list import ToolList, ToolListCache
+from agent_tool_router.tools import read_tool
+from agent_tool_router.tools.listings import unwrap_listing
 
 Entry = TypeVar("Entry")
 Key = Callable[[Any], Any] | None
@@ -64,7 +65,7 @@ class Selector:
         names = (
             a if isinstance(a, str) else read_tool(a).name for a in check_list(always, "always")
         )
-        self._catalogs = Catalogs(tuple(names), router)
+        self._tool_lists = ToolListCache(tuple(names), router)
         self._choose: Callable[..., Any] | None = None
         self._achoose: Callable[..., Any] | None = None
         if llm is not None:
@@ -104,7 +105,7 @@ class Selector:
             if self._choose and (shortlist := selection.shortlist()):
                 with _falling_back(selection):
                     selection.settle(self._choose(shortlist))
-            return [entries[place] for place in selection.places()]
+            return [entries[position] for position in selection.positions()]
         return entries
 
     async def aselect(
@@ -126,7 +127,7 @@ class Selector:
             if shortlist := await asyncio.to_thread(selection.shortlist):
                 with _falling_back(selection):
                     selection.settle(await self._achoose(shortlist))
-            return [entries[place] for place in await asyncio.to_thread(selection.places)]
+            return [entries[position] for position in await asyncio.to_thread(selection.positions)]
         return entries
 
     def search(
@@ -136,8 +137,8 @@ class Selector:
         entries, k = _listed(tools), check_count(k, "k")
         query = check_text(clipped(query) if isinstance(query, str) else query, "query")
         with _failing_open():
-            places, _ = self._search(query, entries, k, key)
-            return [entries[place] for place in places]
+            positions, _ = self._search(query, entries, k, key)
+            return [entries[position] for position in positions]
         return entries
 
     def answer_search(self, query: Any, tools: Iterable[Any] | None, *, key: Key = None) -> str:
@@ -145,17 +146,17 @@ class Selector:
         entries = _listed(tools)
         query = clipped(query) if isinstance(query, str) else ""
         try:
-            places, catalog = self._search(query, entries, SEARCH_RESULTS, key)
+            positions, tool_list = self._search(query, entries, SEARCH_RESULTS, key)
         except Exception as error:  # Selection fails alike, so the model has every tool.
             _log.warning("the tool search failed: %r", error)
             return result_text([])
-        return result_text([catalog.tools[place].name for place in places])
+        return result_text([tool_list.tools[position].name for position in positions])
 
     def answer(self, call: Any, tools: Iterable[Any] | None) -> dict[str, Any] | None:
         """The result for a call of the search tool, in its dialect; None for another call."""
         entries, search = _listed(tools), SearchCall.of(call)
-        namesakes = (entry for entry in entries if name_of(entry) == SEARCH_TOOL.name)
-        if search is None or not all(is_search_tool(read_tool(entry)) for entry in namesakes):
+        same_named = (entry for entry in entries if name_of(entry) == SEARCH_TOOL.name)
+        if search is None or not all(is_search_tool(read_tool(entry)) for entry in same_named):
             return None
         return search.answered(self.answer_search(search.query, entries))
 
@@ -175,24 +176,24 @@ class Selector:
         """`answer`, in a worker thread."""
         return await asyncio.to_thread(self.answer, call, tools)
 
-    def _catalog(self, entries: list[Any], key: Key) -> Catalog:
-        return self._catalogs.of(entries if key is None else list(map(key, entries)))
+    def _tool_list(self, entries: list[Any], key: Key) -> ToolList:
+        return self._tool_lists.of(entries if key is None else list(map(key, entries)))
 
     def _selection(
         self, messages: Any, entries: list[Any], tool_choice: Any, key: Key
     ) -> Selection:
-        return Selection(messages, self._catalog(entries, key), self._limits, tool_choice)
+        return Selection(messages, self._tool_list(entries, key), self._limits, tool_choice)
 
     def _search(
         self, query: str, entries: list[Any], k: int, key: Key
-    ) -> tuple[list[int], Catalog]:
-        catalog = self._catalog(entries, key)
-        if not query or not catalog.tools:
-            return [], catalog
-        places, ranking = catalog.rank(query, k)
+    ) -> tuple[list[int], ToolList]:
+        tool_list = self._tool_list(entries, key)
+        if not query or not tool_list.tools:
+            return [], tool_list
+        positions, ranking = tool_list.rank(query, k)
         likely = sum(match.score >= rules.OFFER_SCORE for match in ranking)
         unsure = ranking.confidence < rules.SURE_CONFIDENCE
-        return places if unsure else places[: max(likely, rules.FEWEST_TOOLS)], catalog
+        return positions if unsure else positions[: max(likely, rules.FEWEST_TOOLS)], tool_list
 
 
 _default_selector = functools.cache(Selector)

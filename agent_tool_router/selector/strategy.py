@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from agent_tool_router.arguments import check_list, check_text
-from agent_tool_router.matches import Match
+from agent_tool_router.common.arguments import check_list, check_text
+from agent_tool_router.ranking.matches import Match
 from agent_tool_router.tools import Tool
 
 

@@ -10,13 +10,18 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from agent_tool_router.http_guard import MAX_BODY_BYTES, MAX_REQUEST_TOOLS, App, HttpGuard
+from agent_tool_router.http_guard.middleware import (
+    MAX_BODY_BYTES,
+    MAX_REQUEST_TOOLS,
+    App,
+    HttpGuard,
+)
 from agent_tool_router.router import Router
 from agent_tool_router.server import bodies
-from agent_tool_router.server.lanes import Lane
 from agent_tool_router.server.metrics import Measure, Metrics
 from agent_tool_router.server.responses import AsciiJson, malformed, refused
 from agent_tool_router.server.service import Service
+from agent_tool_router.server.worker_pool import WorkerPool
 
 _PLAYGROUND = {
     "/": ("index.html", "text/html"),
@@ -83,7 +88,7 @@ def create_app(
 
 def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
     # Tools that were not seen before take seconds to encode, and the served ones milliseconds.
-    served_lane, own_lane = Lane(threads=2, places=512), Lane(threads=4, places=128)
+    served_pool, own_pool = WorkerPool(threads=2, capacity=512), WorkerPool(threads=4, capacity=128)
 
     @api.post("/route", response_model=bodies.RouteResponse, responses=_REFUSALS)
     async def route(request: bodies.RouteRequest, client: Request) -> Response:
@@ -95,8 +100,8 @@ def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
             metrics.tokens_saved.labels("/route").inc(answer.savings.tokens_saved)
             return AsciiJson(answer)
 
-        lane = served_lane if request.tools is None else own_lane
-        return await lane.run_for(client.receive, work)
+        pool = served_pool if request.tools is None else own_pool
+        return await pool.run_for(client.receive, work)
 
     @api.post("/select", response_model=bodies.SelectResponse, responses=_REFUSALS)
     async def select(request: bodies.SelectRequest, client: Request) -> Response:
@@ -107,7 +112,7 @@ def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
             metrics.tokens_saved.labels("/select").inc(answer.savings.tokens_saved)
             return AsciiJson(answer)
 
-        return await own_lane.run_for(client.receive, work)
+        return await own_pool.run_for(client.receive, work)
 
 
 def _add_status(api: FastAPI, router: Router, metrics: Metrics) -> None:

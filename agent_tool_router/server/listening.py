@@ -2,8 +2,8 @@
 
 import uvicorn
 
-from agent_tool_router.http_connections import ImpatientProtocol
-from agent_tool_router.http_guard import KEEP_ALIVE_SECONDS, App
+from agent_tool_router.http_guard.middleware import KEEP_ALIVE_SECONDS, App
+from agent_tool_router.http_guard.protocol import ImpatientProtocol
 
 _SHUTDOWN_SECONDS = 10
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent_tool_router.ranking.cache import Vectors
-from agent_tool_router.ranking.encoder import Encoder
+from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.router import Router
-from agent_tool_router.server.lanes import stop_if_client_left
+from agent_tool_router.server.worker_pool import stop_if_client_left
 
 _REMEMBERED_TOOLS = 20_000
 _CHUNK = 32

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from agent_tool_router.http_guard import App, Message, Receive, Send
+from agent_tool_router.http_guard.middleware import App, Message, Receive, Send
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 CLIENT_LEFT = 499

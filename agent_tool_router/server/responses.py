@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from agent_tool_router.ranking.text import passage
+from agent_tool_router.text.passages import passage
 
 _FAULTS_SHOWN, _DETAIL_CHARS = 3, 250
 

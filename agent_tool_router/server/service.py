@@ -19,9 +19,7 @@ from agent_tool_router.server.bodies import (
     SelectResponse,
 )
 from agent_tool_router.server.memory_encoder import without_disk_cache
-from agent_tool_router.tokens import estimate_tokens
-from agent_tool_router.tool_dialects import read_tool, read_tools
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, estimate_tokens, read_tool, read_tools
 
 MAX_TOOLS_CALLED_IN_A_TURN = 256
 """A selector ranks again for each."""
@@ -97,8 +95,8 @@ class Service:
         options = request.max_tools, request.token_budget, tuple(request.always or ())
         selector, costs = self._selector_of(json.dumps(request.tools), *options)
         chosen = selector.select(request.messages, request.tools, request.tool_choice)
-        places = {id(entry): place for place, entry in enumerate(request.tools)}
-        return SelectResponse(tools=chosen, savings=costs.savings(places[id(e)] for e in chosen))
+        positions = {id(entry): position for position, entry in enumerate(request.tools)}
+        return SelectResponse(tools=chosen, savings=costs.savings(positions[id(e)] for e in chosen))
 
     def _make_router(self, tools_json: str) -> tuple[Router, Costs]:
         given = json.loads(tools_json)
@@ -114,13 +112,13 @@ class Service:
     ) -> tuple[Selector, Costs]:
         """One for each catalog, or each would remember many more."""
         tools = {}
-        for place, entry in enumerate(json.loads(tools_json)):
+        for position, entry in enumerate(json.loads(tools_json)):
             # Any other type is a provider's built-in tool, whose cost only the provider knows.
             if entry.get("type") in (None, "function", "custom"):
                 try:
-                    tools[place] = read_tool(entry)
+                    tools[position] = read_tool(entry)
                 except ToolError as error:
-                    raise ToolError(f"tools[{place}]: {error}") from None
+                    raise ToolError(f"tools[{position}]: {error}") from None
         selector = Selector(
             self._base, max_tools=max_tools, token_budget=token_budget, always=always
         )

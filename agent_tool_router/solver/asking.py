@@ -116,10 +116,10 @@ def _read(text: str, schema: Schema) -> Any:
     return value
 
 
-def _check(value: Any, schema: Schema, place: str) -> None:
+def _check(value: Any, schema: Schema, location: str) -> None:
     if not isinstance(value, _PYTHON_TYPES[schema["type"]]):
-        raise ReplyError(f"{place} must be a JSON {schema['type']}")
+        raise ReplyError(f"{location} must be a JSON {schema['type']}")
     for name, part in schema.get("properties", {}).items():
         _check(value.get(name), part, repr(name))
     for item in value if "items" in schema else ():
-        _check(item, schema["items"], f"each of {place}")
+        _check(item, schema["items"], f"each of {location}")

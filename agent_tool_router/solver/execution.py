@@ -24,7 +24,7 @@ HOW_TO_APPROVE = "pass approve, or run the command on a terminal"
 _OUTPUT_TAIL = 2_000
 
 
-class Executor:
+class CodeExecutor:
     """Approvals and keys last as long as this object, and are never written down."""
 
     def __init__(self, runner: Runner, approve: Approve | None, get_key: GetKey) -> None:

@@ -14,8 +14,7 @@ from typing import Any
 from agent_tool_router.errors import ToolError
 from agent_tool_router.solver.errors import CodeError
 from agent_tool_router.solver.execution import as_text
-from agent_tool_router.tool_dialects import read_tool, read_tools
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, read_tool, read_tools
 
 CallTool = Callable[[str, dict[str, Any]], Any]
 """Takes a tool's name and its arguments, and returns its result. It may be async."""

@@ -25,8 +25,8 @@ def shortlist(router: Router, need: Need, size: int = SHORTLIST) -> list[Tool]:
     """The tools worth the LLM's look: none, if the router is all but sure that none fits."""
     ranking = router.rank(need.description, size)
     tools = [match.tool for match in ranking if ranking.confidence >= LEAST_CONFIDENCE]
-    if (namesake := router.find(need.name)) and namesake not in tools:
-        return [namesake, *tools][:size]
+    if (same_named := router.find(need.name)) and same_named not in tools:
+        return [same_named, *tools][:size]
     return tools
 
 

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from agent_tool_router.arguments import check_count
+from agent_tool_router.common.arguments import check_count
 from agent_tool_router.solver.errors import CodeError, SandboxError
 from agent_tool_router.solver.syscalls import syscall_filter
 

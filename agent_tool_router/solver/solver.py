@@ -6,14 +6,13 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from agent_tool_router import hub
-from agent_tool_router.arguments import check_count, check_text
+from agent_tool_router.common.arguments import Location, check_count, check_text
 from agent_tool_router.errors import InputError
 from agent_tool_router.llm.protocol import LLM
 from agent_tool_router.router import Router
 from agent_tool_router.solver.asking import Asker
 from agent_tool_router.solver.errors import SandboxError, SolverError, StoreError
-from agent_tool_router.solver.execution import Approve, Executor, GetKey
+from agent_tool_router.solver.execution import Approve, CodeExecutor, GetKey
 from agent_tool_router.solver.giving_up import checked_answer
 from agent_tool_router.solver.loop import run_loop
 from agent_tool_router.solver.own_tools import CallTool, OwnTools
@@ -49,7 +48,7 @@ class Solver:
         *,
         call_tool: CallTool | None = None,
         router: Router | None = None,
-        store: ToolStore | hub.Location | None = None,
+        store: ToolStore | Location | None = None,
         runner: Runner | None = None,
         approve: Approve | None = None,
         get_key: GetKey = ask_key,
@@ -67,7 +66,7 @@ class Solver:
         self._max_steps = check_count(max_steps, "max_steps", least=1)
         self._max_tokens = check_count(max_tokens, "max_tokens", least=1)
         self.store = store if isinstance(store, ToolStore) else ToolStore(store)
-        self._executor = Executor(runner or Sandbox(), approve, get_key)
+        self._executor = CodeExecutor(runner or Sandbox(), approve, get_key)
         self._own = OwnTools(tools, call_tool)
         base = Router.from_tools([]) if router is None else router
         others = [tool for tool in base.tools if tool.name not in self._own.tools]

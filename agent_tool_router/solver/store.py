@@ -18,9 +18,8 @@ from typing import Any
 
 import filelock
 
-from agent_tool_router import hub
-from agent_tool_router.arguments import check_list
-from agent_tool_router.atomic import write_atomically
+from agent_tool_router.common.arguments import Location, as_path, check_list
+from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.solver.errors import CodeError, StoreError
 from agent_tool_router.solver.written import NAME, WrittenTool
 
@@ -33,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class StoreEntry:
     """A row of the index. The tool's code is at `ToolStore.path(name)`."""
 
     name: str
@@ -58,11 +57,11 @@ class Entry:
 class ToolStore:
     """Iterating gives its tools, so `Router.from_tools(store)` routes them."""
 
-    def __init__(self, folder: hub.Location | None = None) -> None:
+    def __init__(self, folder: Location | None = None) -> None:
         if folder is None:
             data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
             folder = os.environ.get(FOLDER_VARIABLE) or data / "agent-tool-router" / "tools"
-        self.folder = hub.as_path(folder, "store").absolute()
+        self.folder = as_path(folder, "store").absolute()
 
     def __iter__(self) -> Iterator[WrittenTool]:
         for entry in self.entries():
@@ -75,7 +74,7 @@ class ToolStore:
         """Not `name`.py, or Python could import a `calendar` and pytest a `t_test`, unsandboxed."""
         return self.folder / (name.replace("_", "-") + SUFFIX)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[StoreEntry]:
         index = self.folder / INDEX
         try:
             content = json.loads(index.read_bytes())
@@ -86,7 +85,7 @@ class ToolStore:
                     f"{index} has format version {content['version']}, and this release reads up "
                     f"to {FORMAT_VERSION}: upgrade agent-tool-router"
                 )
-            entries = [Entry(**row) for row in content["tools"]]
+            entries = [StoreEntry(**row) for row in content["tools"]]
             if len({entry.name for entry in entries}) < len(entries):
                 raise ValueError("it lists a name twice")
         except FileNotFoundError:
@@ -97,7 +96,7 @@ class ToolStore:
             raise StoreError(f"{index} is damaged or is not a tool index: {error!r}") from None
         return entries
 
-    def load(self, entry: Entry) -> WrittenTool:
+    def load(self, entry: StoreEntry) -> WrittenTool:
         """The tool as its file now stands."""
         path = self.path(entry.name)
         try:
@@ -127,7 +126,7 @@ class ToolStore:
                         return named
             write_atomically(self.path(name), tool.code.encode(), _PARTIAL)
             wants = tool.network, list(tool.packages), list(tool.keys)
-            entries[name] = Entry(name, tool.description, tool.function, *wants, _now())
+            entries[name] = StoreEntry(name, tool.description, tool.function, *wants, _now())
         return named
 
     def check_writable(self) -> None:
@@ -160,7 +159,7 @@ class ToolStore:
         return gone
 
     @contextlib.contextmanager
-    def _editing(self) -> Iterator[dict[str, Entry]]:
+    def _editing(self) -> Iterator[dict[str, StoreEntry]]:
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with filelock.FileLock(self.folder / _LOCK, timeout=_LOCK_SECONDS):
@@ -187,5 +186,5 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _idle_time(entry: Entry) -> timedelta:
+def _idle_time(entry: StoreEntry) -> timedelta:
     return datetime.now(UTC) - datetime.fromisoformat(entry.last_used)

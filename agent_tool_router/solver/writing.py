@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_tool_router.solver.asking import TEXT, Asker, list_of, opening, record, shorten
 from agent_tool_router.solver.errors import CodeError, NotAllowedError
-from agent_tool_router.solver.execution import HOW_TO_APPROVE, Executor
+from agent_tool_router.solver.execution import HOW_TO_APPROVE, CodeExecutor
 from agent_tool_router.solver.planning import Need
 from agent_tool_router.solver.search import Search
 from agent_tool_router.solver.written import WrittenTool
@@ -31,7 +31,7 @@ user must approve network, packages and keys, so prefer the standard library."""
 
 
 def write_tool(
-    asker: Asker, executor: Executor, search: Search | None, task: str, need: Need
+    asker: Asker, executor: CodeExecutor, search: Search | None, task: str, need: Need
 ) -> WrittenTool:
     request = f"The tool: {need.name}. {need.description}\n\nThe task that first needs it: {task}"
     if need.api and not executor.can_approve:

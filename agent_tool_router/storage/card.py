@@ -1,6 +1,6 @@
 """The model card that is saved with a model."""
 
-from agent_tool_router.ranking.model import Model
+from agent_tool_router.model.model import Model
 from agent_tool_router.storage.folder import FORMAT_VERSION
 
 _TEMPLATE = """\
@@ -43,7 +43,7 @@ A ranking is not access control.
 
 def model_card(model: Model) -> str:
     return _TEMPLATE.format(
-        tools=len(model.catalog.tools),
+        tools=len(model.tool_index.tools),
         version=FORMAT_VERSION,
         encoder=model.encoder.identity,
         used=len(model.usage.names),

@@ -8,18 +8,20 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from agent_tool_router.encoding.calibration import Calibration
+from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.encoding.onnx_encoder import OnnxEncoder, onnx_encoder
+from agent_tool_router.encoding.sentence_encoder import FolderEncoder, HubEncoder
 from agent_tool_router.errors import InputError, ModelError
-from agent_tool_router.ranking.catalog import Catalog
-from agent_tool_router.ranking.dense import DenseIndex
-from agent_tool_router.ranking.encoder import Calibration, Encoder, OnnxEncoder, onnx_encoder
-from agent_tool_router.ranking.lexical import LexicalIndex
-from agent_tool_router.ranking.model import Model
-from agent_tool_router.ranking.next_tool import NextTool
-from agent_tool_router.ranking.ranker import Ranker, TermWeights
-from agent_tool_router.ranking.replay import Replay, Rows
-from agent_tool_router.ranking.sentence_encoder import FolderEncoder, HubEncoder
-from agent_tool_router.ranking.transitions import Transitions
-from agent_tool_router.ranking.usage import Usage
+from agent_tool_router.index.dense import DenseIndex
+from agent_tool_router.index.lexical import LexicalIndex
+from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.model.model import Model
+from agent_tool_router.model.next_tool import NextTool
+from agent_tool_router.model.ranker import Ranker, TermWeights
+from agent_tool_router.model.replay_buffer import ReplayBuffer, Rows
+from agent_tool_router.model.transitions import Transitions
+from agent_tool_router.model.usage import UsageCentroids
 from agent_tool_router.storage.card import model_card
 from agent_tool_router.storage.folder import Manifest, read_manifest, write_folder
 from agent_tool_router.storage.records import pack, unpack
@@ -31,7 +33,7 @@ _BASE_PARTS = ("encoder", "ranker")
 
 def save_model(model: Model, folder: Path) -> None:
     description, encoder_files = _describe(model.encoder)
-    catalog = model.catalog
+    tool_index = model.tool_index
     files = {_ENCODER_PREFIX + name: data for name, data in encoder_files.items()}
     files |= pack(
         "ranker",
@@ -42,8 +44,8 @@ def save_model(model: Model, folder: Path) -> None:
             "sources": [source for source in model.sources if source["part"] in _BASE_PARTS],
         },
     )
-    indexes = {name: getattr(catalog, name) for name in ("dense", "text", "spelling", "traits")}
-    files |= pack("catalog", {"tools": list(map(_tool_record, catalog.tools)), **indexes})
+    indexes = {name: getattr(tool_index, name) for name in ("dense", "text", "spelling", "traits")}
+    files |= pack("catalog", {"tools": list(map(_tool_record, tool_index.tools)), **indexes})
     learned = {n: getattr(model, n) for n in ("usage", "transitions", "next_tool", "replay")}
     logs = [source for source in model.sources if source["part"] not in _BASE_PARTS]
     files |= pack("learned", {**learned, "sources": logs})
@@ -74,22 +76,22 @@ def _load(folder: Path, read: Callable[[Manifest], Model]) -> Model:
 
 def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
     base = _read_base(manifest, local_files_only)
-    catalog, learned = unpack("catalog", manifest), unpack("learned", manifest)
+    tool_index, learned = unpack("catalog", manifest), unpack("learned", manifest)
     next_tool, replay = learned["next_tool"], learned["replay"]
     return dataclasses.replace(
         base,
-        catalog=_build(
-            Catalog,
-            catalog,
+        tool_index=_build(
+            ToolIndex,
+            tool_index,
             tools=lambda records: tuple(Tool(**record) for record in records),
             dense=DenseIndex,
             text=LexicalIndex,
             spelling=LexicalIndex,
         ),
-        usage=_build(Usage, learned["usage"], centroids=DenseIndex, text=LexicalIndex),
+        usage=_build(UsageCentroids, learned["usage"], centroids=DenseIndex, text=LexicalIndex),
         transitions=Transitions(**learned["transitions"]),
         next_tool=next_tool and _build(NextTool, next_tool),
-        replay=replay and _build(Replay, replay, terms=Rows, called=Rows, targets=Rows),
+        replay=replay and _build(ReplayBuffer, replay, terms=Rows, called=Rows, targets=Rows),
         sources=(*base.sources, *learned["sources"]),
         loaded_from={manifest.folder.resolve(): manifest.checksums},
     )

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_tool_router import TraceError
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.conversations import read_conversation
-from agent_tool_router.limits import MAX_TEXT_CHARS
 from tests.support.messages import calls, reply, result, user
 
 

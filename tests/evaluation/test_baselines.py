@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from agent_tool_router import Router
 from agent_tool_router.evaluation.baselines import baselines, bm25, encoder_alone, tfidf_alone
 from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.ranking.first_stage import FirstStage
 from agent_tool_router.ranking.request import Request
-from agent_tool_router.ranking.retrieval import Retrieval
 
 TOOLS = [
     ("sendEmail", "Write to a person's mailbox."),
@@ -41,7 +41,7 @@ def test_bm25_drops_stop_words_and_breaks_ties_by_name(router):
 
 def test_the_halves_rank_as_in_the_router(router):
     query = "is it going to rain at the restaurnt, or shall I send emails?"
-    found = Retrieval(router._model, Request(query, (), ()))
+    found = FirstStage(router._model, Request(query, (), ()))
     for half, scores in [
         (encoder_alone, found.dense),
         (tfidf_alone, found.text + 0.4 * found.spelling),

@@ -10,7 +10,7 @@ from agent_tool_router.evaluation.mistakes import Confusion, WeakTool, confusion
 from agent_tool_router.evaluation.results import FITTED, ROUTER, Evaluation, Result
 from agent_tool_router.evaluation.run import evaluate, with_logged_tools
 from agent_tool_router.files import read_tools_file
-from agent_tool_router.tokens import estimate_tokens
+from agent_tool_router.tools import estimate_tokens
 from tests.support.command_line import LABELLED, TOOLS, TRACES
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import typer
 
 from agent_tool_router.cli import app
-from agent_tool_router.mcp_config import read_config
+from agent_tool_router.mcp.config import read_config
 from tests.support.mcp_gateway import PATH
 
 PAGE = (Path(__file__).parents[2] / "docs" / "gateway.md").read_text("utf-8")

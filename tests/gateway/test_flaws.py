@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agent_tool_router.mcp_client import lines, listing
+from agent_tool_router.mcp import lines, listing
 from tests.support.mcp_gateway import Child, call, connect, error_of, found, hosted, search
 
 pytestmark = pytest.mark.anyio

@@ -2,7 +2,7 @@ import pytest
 
 from agent_tool_router import Match, Tool
 from agent_tool_router.gateway.health import by_health
-from agent_tool_router.mcp_config import StdioServer
+from agent_tool_router.mcp.config import StdioServer
 from agent_tool_router.providers import OutcomeRecord
 from tests.support.mcp_gateway import Shop, call, connect, error_of, found, hosted
 

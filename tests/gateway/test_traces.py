@@ -8,11 +8,11 @@ import pytest
 
 from agent_tool_router import Trace
 from agent_tool_router.gateway import gateway
-from agent_tool_router.gateway.conversation import Conversation
+from agent_tool_router.gateway.session import AgentSession
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.logs import Log
-from agent_tool_router.mcp_config import HttpServer, StdioServer
-from agent_tool_router.providers.secrets import redactor
+from agent_tool_router.mcp.config import HttpServer, StdioServer
+from agent_tool_router.mcp.secrets import redactor
 from tests.support.mcp_gateway import call, connect, search, until
 
 VERSION_1 = """\
@@ -27,13 +27,13 @@ ITS_TRACE = Trace("pay it", (("a",), ("b", "c")), history=("d",))
 def traces_of(*steps):
     """A step is (query, the tools shown) or a called tool's name."""
     written = []
-    conversation = Conversation(written.append)
+    agent_session = AgentSession(written.append)
     for step in steps:
         if isinstance(step, tuple):
-            conversation.searched(*step)
+            agent_session.searched(*step)
         else:
-            conversation.called(step, conversation.calls_done, listed=step == "pinned")
-    conversation.flush()
+            agent_session.called(step, agent_session.calls_done, listed=step == "pinned")
+    agent_session.flush()
     return [(trace.query, "".join(trace.tools), "".join(trace.history)) for trace in written]
 
 
@@ -84,11 +84,11 @@ def test_a_tool_that_no_search_showed_answers_none():
 
 def test_calls_that_overlap_are_a_group():
     written = []
-    conversation = Conversation(written.append)
-    conversation.searched("q", "abc")
+    agent_session = AgentSession(written.append)
+    agent_session.searched("q", "abc")
     for name, done_before in [("a", 0), ("b", 0), ("c", 2)]:
-        conversation.called(name, done_before)
-    conversation.flush()
+        agent_session.called(name, done_before)
+    agent_session.flush()
     assert written[0].calls == (("a", "b"), ("c",))
 
 

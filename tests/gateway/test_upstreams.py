@@ -7,9 +7,9 @@ import pytest
 from mcp import types
 from mcp.server import MCPServer
 
+from agent_tool_router.common.limits import MAX_SCHEMA_DEPTH
 from agent_tool_router.gateway import gateway, upstream
-from agent_tool_router.limits import MAX_SCHEMA_DEPTH
-from agent_tool_router.providers.outcomes import OutcomeRecord
+from agent_tool_router.mcp.outcomes import OutcomeRecord
 from tests.support.mcp_gateway import (
     Child,
     Shop,

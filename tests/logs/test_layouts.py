@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_tool_router import Tool, Trace, TraceError
-from agent_tool_router.limits import MAX_TEXT_CHARS
+from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.logs import Log
 from tests.support.messages import calls, reply, result, user, write_lines
 

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from starlette.responses import PlainTextResponse
 
 from agent_tool_router import InputError
-from agent_tool_router.mcp_client import lines
-from agent_tool_router.mcp_config import HttpServer, StdioServer
+from agent_tool_router.mcp import lines
+from agent_tool_router.mcp.config import HttpServer, StdioServer
+from agent_tool_router.mcp.secrets import Secrets
 from agent_tool_router.providers import (
     AgentError,
     ArgumentsError,
@@ -28,7 +29,6 @@ from agent_tool_router.providers import (
     wire,
 )
 from agent_tool_router.providers.loaded import check_arguments
-from agent_tool_router.providers.secrets import Secrets
 from benchmarks.fleet import Fault, serving
 from tests.support.providers import (
     WEATHER,

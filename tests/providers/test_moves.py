@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from mcp import MCPError
 
+from agent_tool_router.mcp.failures import of_call
 from agent_tool_router.providers import (
     Executor,
     FailoverError,
@@ -13,7 +14,6 @@ from agent_tool_router.providers import (
     OutcomeRecord,
     classify,
 )
-from agent_tool_router.providers.failures import of_call
 from benchmarks.fleet import Fault
 from tests.support.mcp_gateway import Child
 from tests.support.providers import EMAIL, WEATHER, filled

@@ -1,7 +1,7 @@
 import pytest
 
 from agent_tool_router import Router, Tool
-from agent_tool_router.providers.jobs import Job
+from agent_tool_router.mcp.purposes import Purpose
 from agent_tool_router.providers.twins import Twins
 from tests.support.providers import WEATHER
 
@@ -54,7 +54,7 @@ def test_a_tool_that_deletes_never_stands_in_for_one_that_closes():
 
 
 def may_stand_in(one, other, alike=True):
-    one, other = (Job.of(Tool(*text.split(": "))) for text in (one, other))
+    one, other = (Purpose.of(Tool(*text.split(": "))) for text in (one, other))
     assert one.may_be(other, alike=alike) == other.may_be(one, alike=alike)
     return one.may_be(other, alike=alike)
 

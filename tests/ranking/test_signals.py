@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_tool_router.ranking.dense import DenseIndex, unit
-from agent_tool_router.ranking.lexical import LexicalIndex, entries_of
-from agent_tool_router.ranking.ranker import product
-from agent_tool_router.ranking.terms import TermVector, word_terms
-from agent_tool_router.ranking.text import MAX_CLAUSES, clauses, plain_words, words
-from agent_tool_router.ranking.top import best_first
+from agent_tool_router.encoding.vectors import product, unit
+from agent_tool_router.index.dense import DenseIndex
+from agent_tool_router.index.lexical import LexicalIndex, entries_of
+from agent_tool_router.index.top_k import best_first
+from agent_tool_router.text.clauses import MAX_CLAUSES, clauses
+from agent_tool_router.text.terms import TermVector, word_terms
+from agent_tool_router.text.words import plain_words, words
 
 documents = st.lists(st.dictionaries(st.integers(0, 9), st.integers(1, 5), min_size=1), min_size=1)
 

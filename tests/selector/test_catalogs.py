@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_tool_router import Router, Selector, Tool
-from agent_tool_router.ranking.encoder import Encoder
+from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.selector.entries import snapshot
 from tests.support.agent_messages import called, catalog, chat_tool, names, user
 from tests.support.core_tools import TOOLS

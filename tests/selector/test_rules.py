@@ -3,7 +3,7 @@
 import pytest
 
 from agent_tool_router import Match, Selector
-from agent_tool_router.matches import Ranking
+from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.router import Router
 from tests.support.agent_messages import assistant, called, names, user
 

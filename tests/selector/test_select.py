@@ -9,8 +9,7 @@ import pytest
 
 from agent_tool_router import InputError, Router, Selector, Tool
 from agent_tool_router.selector import with_search_tool
-from agent_tool_router.tokens import estimate_tokens
-from agent_tool_router.tool_dialects import read_tool
+from agent_tool_router.tools import estimate_tokens, read_tool
 from tests.support.agent_messages import (
     anthropic_tool,
     called,

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agent_tool_router import Router, Selector, Tool
 from agent_tool_router.server import create_app
-from agent_tool_router.tokens import estimate_tokens
+from agent_tool_router.tools import estimate_tokens
 from tests.support.core_tools import REQUESTS, TOOLS
 from tests.support.serving import serving
 

@@ -8,9 +8,9 @@ import pytest
 from fastapi import HTTPException
 
 from agent_tool_router import Router
-from agent_tool_router.ranking.cache import FOLDER_VARIABLE
+from agent_tool_router.common.folders import FOLDER_VARIABLE
 from agent_tool_router.server import memory_encoder
-from agent_tool_router.server.lanes import Lane
+from agent_tool_router.server.worker_pool import WorkerPool
 from tests.support.core_tools import TOOLS
 
 
@@ -77,15 +77,15 @@ def test_encoding_new_tools_does_not_hold_up_the_served_ones(client, monkeypatch
     assert [future.result().status_code for future in waiting] == [200] * 6
 
 
-def test_a_full_lane_refuses_at_once_and_recovers():
+def test_a_full_pool_refuses_at_once_and_recovers():
     async def crowd():
-        lane, release = Lane(threads=1, places=2), threading.Event()
-        admitted = asyncio.gather(*(lane.run(lambda: release.wait(60)) for _ in range(2)))
+        pool, release = WorkerPool(threads=1, capacity=2), threading.Event()
+        admitted = asyncio.gather(*(pool.run(lambda: release.wait(60)) for _ in range(2)))
         await asyncio.sleep(0)
         with pytest.raises(HTTPException) as caught:
-            await lane.run(lambda: "refused")
+            await pool.run(lambda: "refused")
         release.set()
         assert (caught.value.status_code, caught.value.headers) == (503, {"Retry-After": "1"})
-        return await admitted, await lane.run(lambda: "served")
+        return await admitted, await pool.run(lambda: "served")
 
     assert asyncio.run(crowd()) == ([True, True], "served")

@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from agent_tool_router import http_connections, http_guard
-from agent_tool_router.ranking.encoder import OnnxEncoder
+from agent_tool_router.encoding.onnx_encoder import OnnxEncoder
+from agent_tool_router.http_guard import middleware, protocol
 from agent_tool_router.server import create_app
 from tests.support.serving import serving
 
@@ -35,7 +35,7 @@ def until_closed(connection):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(http_guard, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(middleware, "STALL_SECONDS", 0.3)
 
 
 def test_a_stalled_upload_is_refused_and_closed(client, impatient):
@@ -59,8 +59,8 @@ def test_an_idle_connection_is_still_good(client, impatient):
 
 
 def test_stalled_clients_give_way_to_new_ones(client, monkeypatch):
-    monkeypatch.setattr(http_guard, "STALL_SECONDS", 600)
-    monkeypatch.setattr(http_connections, "_most_connections", lambda: 5)
+    monkeypatch.setattr(middleware, "STALL_SECONDS", 600)
+    monkeypatch.setattr(protocol, "_most_connections", lambda: 5)
     with contextlib.ExitStack() as stack:
         stalled = [stack.enter_context(sending(client, head(1000))) for _ in range(12)]
         request = b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
@@ -69,7 +69,7 @@ def test_stalled_clients_give_way_to_new_ones(client, monkeypatch):
 
 
 def test_unfinished_uploads_hold_a_bounded_memory(served_router, monkeypatch):
-    monkeypatch.setattr(http_guard, "STALL_SECONDS", 600)
+    monkeypatch.setattr(middleware, "STALL_SECONDS", 600)
     size = 100_000
     with (
         serving(create_app(served_router, max_body_bytes=size)) as client,

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_tool_router.solver.errors import CodeError, NotAllowedError
-from agent_tool_router.solver.execution import Executor, hide_keys
+from agent_tool_router.solver.execution import CodeExecutor, hide_keys
 from agent_tool_router.solver.sandbox import Sandbox
 from agent_tool_router.solver.written import WrittenTool
 from tests.support.written_tools import PRIMES, tool_doing
@@ -17,7 +17,7 @@ KEY = 'sk/9f+8e"7d6c5b4a'
 
 
 def executor(approve=lambda tool: True, get_key=lambda variable: KEY, runner=SANDBOX):
-    return Executor(runner, approve, get_key)
+    return CodeExecutor(runner, approve, get_key)
 
 
 def never(_):

@@ -14,7 +14,7 @@ import pytest
 
 from agent_tool_router import InputError
 from agent_tool_router.solver.errors import CodeError, SandboxError
-from agent_tool_router.solver.execution import Executor
+from agent_tool_router.solver.execution import CodeExecutor
 from agent_tool_router.solver.sandbox import Job, Sandbox
 from agent_tool_router.solver.syscalls import syscall_filter
 from tests.support.written_tools import tool_doing
@@ -23,7 +23,7 @@ SANDBOX = Sandbox(memory_mb=128)
 
 
 def run(body, sandbox=SANDBOX, **wants):
-    executor = Executor(sandbox, lambda tool: True, lambda variable: "key-0123456789")
+    executor = CodeExecutor(sandbox, lambda tool: True, lambda variable: "key-0123456789")
     return executor.call(tool_doing(body, **wants), {})
 
 

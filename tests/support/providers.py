@@ -12,7 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
-from agent_tool_router.mcp_config import HttpServer
+from agent_tool_router.mcp.config import HttpServer
 from agent_tool_router.providers import Handoff, NoProviderError
 from benchmarks.fleet import serving
 

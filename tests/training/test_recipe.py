@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import agent_tool_router.ranking
+import agent_tool_router.index
 from agent_tool_router import InputError, Router
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.fitting.fit import fit_counts
-from agent_tool_router.hub import bundled_folder
+from agent_tool_router.learning.fit import fit_counts
 from agent_tool_router.ranking.features import Features
+from agent_tool_router.ranking.first_stage import FirstStage
 from agent_tool_router.ranking.request import Request
-from agent_tool_router.ranking.retrieval import Retrieval
-from agent_tool_router.ranking.terms import word_terms
-from agent_tool_router.ranking.text import tool_text
-from agent_tool_router.tool_dialects import read_tools
+from agent_tool_router.storage.hub import bundled_folder
+from agent_tool_router.text.passages import tool_text
+from agent_tool_router.text.terms import word_terms
+from agent_tool_router.tools import read_tools
 from tests.support.core_tools import NAMES, REQUESTS, TOOLS
 from tests.support.tiny_bert import tiny_bert
 from training import finetune
@@ -45,7 +45,7 @@ def test_the_exported_encoder_agrees_with_sentence_transformers(tmp_path):
 
 
 def test_the_shipped_scan_graph_is_the_one_that_we_export():
-    shipped = Path(agent_tool_router.ranking.__file__).with_name("scan.onnx")
+    shipped = Path(agent_tool_router.index.__file__).with_name("scan.onnx")
     assert shipped.read_bytes() == scan_graph()
 
 
@@ -92,8 +92,8 @@ def test_a_ranker_trained_from_scratch_routes():
 def test_the_recipe_names_every_feature_that_the_router_computes():
     logs = [{"query": "rain", "calls": ["get_weather"]}]
     model, _ = fit_counts(Router.from_tools(TOOLS)._model, logs, "logs")
-    retrieval = Retrieval(model, Request("read it and send it", ("hello",), (0,)))
-    assert set(Features(retrieval, retrieval.shortlist()).values) == set(FEATURES)
+    retrieval = FirstStage(model, Request("read it and send it", ("hello",), (0,)))
+    assert set(Features(retrieval, retrieval.candidates()).values) == set(FEATURES)
     assert set(model.ranker.features) <= set(FEATURES)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.evaluation.cases import position
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 from training.corpora.corpus import Corpus, conversation, in_order, split
 from training.corpora.sources import corpus_folder, read_json
 

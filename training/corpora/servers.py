@@ -4,8 +4,7 @@ import functools
 import re
 from typing import Any
 
-from agent_tool_router.tool_dialects import read_tool
-from agent_tool_router.tools import Tool
+from agent_tool_router.tools import Tool, read_tool
 from training.corpora.corpus import unique_tools
 from training.corpora.sources import corpus_folder, read_json
 

@@ -3,8 +3,8 @@
 import csv
 import functools
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.tools import Tool
-from agent_tool_router.traces import Trace
 from training.corpora.corpus import Corpus, in_order, split, unique_tools
 from training.corpora.sources import corpus_folder, read_json, read_lines
 

@@ -1,0 +1,1 @@
+"""Text into vectors: the encoders, their runtime and their cache."""

@@ -1,0 +1,86 @@
+"""Sentence encoders: the int8 ONNX one that we ship, and any of sentence-transformers."""
+
+import functools
+import hashlib
+import os
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from agent_tool_router.encoding.cache import cached_embeddings
+from agent_tool_router.encoding.calibration import PROBES, Calibration
+from agent_tool_router.encoding.runtime import abandon_inherited_sessions
+from agent_tool_router.encoding.vectors import Vectors
+from agent_tool_router.text.passages import NO_TOOL_TEXT
+
+_REMEMBERED_MESSAGES = 4096
+
+
+class Encoder(ABC):
+    """Turns texts into unit vectors. The model behind it is loaded once, on first use."""
+
+    def __init__(self, identity: str) -> None:
+        self.identity = identity
+        self._model: Any = None
+        self._loading = threading.Lock()
+        # Each message of a conversation comes back as context, and each query at the next step.
+        self.embed_message = functools.lru_cache(_REMEMBERED_MESSAGES)(self._embed_one)
+        _encoders.add(self)
+
+    def after_fork(self) -> None:
+        """Called in the child, where no thread is left to release a lock or to do work."""
+        self._loading = threading.Lock()
+
+    @abstractmethod
+    def _load(self) -> Any: ...
+
+    @abstractmethod
+    def _encode(self, texts: Sequence[str]) -> Vectors: ...
+
+    @property
+    def model(self) -> Any:
+        with self._loading:
+            if self._model is None:
+                self._model = self._load()
+        return self._model
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        """Embed texts, keeping none of them."""
+        # Tokenizers refuse the lone surrogates that JSON can carry.
+        return self._encode([text.encode(errors="replace").decode() for text in texts])
+
+    def embed_tools(self, texts: Sequence[str]) -> Vectors:
+        """Embed texts through the cache on disk."""
+        return cached_embeddings(self.identity, texts, self.encode)
+
+    def calibrate(self) -> Calibration:
+        requests, tools = zip(*PROBES, strict=True)
+        vectors = self.embed_tools([*requests, *tools, NO_TOOL_TEXT])
+        cosines = vectors[: len(PROBES)] @ vectors[len(PROBES) : -1].T
+        unrelated = float(cosines[~np.eye(len(PROBES), dtype=bool)].mean())
+        matched = max(float(cosines.diagonal().mean()), unrelated + 0.01)
+        return Calibration(unrelated, matched, vectors[-1])
+
+    def _embed_one(self, text: str) -> Vectors:
+        return np.asarray(self.encode([text])[0])
+
+
+_encoders: weakref.WeakSet[Encoder] = weakref.WeakSet()
+
+
+def identity_of(checksums: Mapping[str, str]) -> str:
+    return "sha256:" + hashlib.sha256(repr(sorted(checksums.items())).encode()).hexdigest()
+
+
+def _after_fork() -> None:
+    abandon_inherited_sessions()
+    for encoder in _encoders:
+        encoder.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

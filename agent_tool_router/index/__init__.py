@@ -1,0 +1,1 @@
+"""A catalog made searchable, by meaning and by words."""

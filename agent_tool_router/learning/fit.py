@@ -1,0 +1,121 @@
+"""Add logs to a model."""
+
+import dataclasses
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from agent_tool_router.errors import TraceError
+from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.learning.network import train_next_tool
+from agent_tool_router.learning.sample import Sampled, Sampler
+from agent_tool_router.learning.steps import EncodedSteps, Progress
+from agent_tool_router.logs import Log
+from agent_tool_router.model.model import Model
+from agent_tool_router.tools import Tool
+
+_log = logging.getLogger(__name__)
+
+
+def fit_model(model: Model, source: Any, progress: Progress | None = None) -> Model:
+    report = progress or _silent
+    fitted, steps = fit_counts(model, source, "logs", report)
+    if steps is None:
+        return fitted
+    fitted = dataclasses.replace(fitted, replay=steps.add_to_replay(model.replay))
+    return dataclasses.replace(fitted, next_tool=train_next_tool(fitted, report))
+
+
+def _silent(stage: str, done: int, total: int) -> None:
+    """Report no progress."""
+
+
+def fit_counts(
+    model: Model, source: Any, name: str, progress: Progress = _silent
+) -> tuple[Model, EncodedSteps | None]:
+    """Add the centroids and the transitions. Also returns the steps that they came from."""
+    log, sampler = source if isinstance(source, Log) else Log(source), Sampler()
+    for trace in log:
+        sampler.add(trace)
+        if sampler.traces % 500 == 0:
+            progress("Reading", sampler.traces, 0)
+    progress("Reading", sampler.traces, sampler.traces)
+    tool_index = _with_logged_tools(model, log.tools, sampler.calls)
+    origin = {"tools_from_logs": True} if _takes_called_names(model) else {}
+    model = dataclasses.replace(model, tool_index=tool_index)
+    names = _Names(tool_index)
+    _report_unknown(sampler.calls, names)
+    sample = [item for item in map(names.rename, sampler.sample()) if item.step.tools]
+    if not sample:
+        return model, None
+    steps = EncodedSteps(sample, model.encoder, progress)
+    transitions: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for before, counts in sampler.transitions.items():
+        for after, count in counts.items():
+            if (first := names[before]) and (second := names[after]):
+                transitions[first][second] += count
+    fitted = dataclasses.replace(
+        model,
+        usage=steps.add_to_usage(model.usage),
+        transitions=model.transitions.added(transitions),
+        sources=(*model.sources, {"name": name, "part": "usage", "count": sampler.traces} | origin),
+    )
+    return fitted, steps
+
+
+def _takes_called_names(model: Model) -> bool:
+    return not model.tool_index.tools or any(
+        "tools_from_logs" in source for source in model.sources
+    )
+
+
+def _with_logged_tools(
+    model: Model, declared: Mapping[str, Tool], called: Counter[str]
+) -> ToolIndex:
+    """A name that is only called joins a catalog that logs began. Otherwise it may be a retired
+    tool, or one that the model made up, and must not be offered."""
+    tool_index = model.tool_index
+    new = {name: tool for name, tool in declared.items() if tool_index.resolve(name) is None}
+    if _takes_called_names(model):
+        new |= {name: Tool(name) for name in called if name not in new}
+    return tool_index.edited(list(new.values()), (), model.encoder) if new else tool_index
+
+
+class _Names(dict[str, str | None]):
+    """From a name in the logs to the catalog's name for that tool."""
+
+    def __init__(self, tool_index: ToolIndex) -> None:
+        self._tool_index = tool_index
+
+    def __missing__(self, name: str) -> str | None:
+        number = self._tool_index.resolve(name)
+        self[name] = None if number is None else self._tool_index.tools[number].name
+        return self[name]
+
+    def rename(self, item: Sampled) -> Sampled:
+        renamed: dict[str, Any] = {
+            field: tuple(filter(None, map(self.__getitem__, getattr(item.step, field))))
+            for field in ("history", "previous", "tools", "later")
+        }
+        renamed["previous"] = renamed["previous"] or renamed["history"][-1:]
+        renamed["later"] = tuple(name for name in renamed["later"] if name not in renamed["tools"])
+        return dataclasses.replace(item, step=dataclasses.replace(item.step, **renamed))
+
+
+def _report_unknown(calls: Counter[str], names: _Names) -> None:
+    unknown = Counter({name: count for name, count in calls.items() if names[name] is None})
+    if not unknown:
+        return
+    examples = ", ".join(repr(name) for name, _ in unknown.most_common(5))
+    if len(unknown) == len(calls):
+        raise TraceError(
+            f"traces: none of the tools called is in the catalog ({examples}). Add them with "
+            "with_tools, or fit Router.from_tools([]) to learn from the logs alone"
+        )
+    _log.warning(
+        "%d calls were not learned from, because their %d tools are not in the catalog: %s",
+        unknown.total(),
+        len(unknown),
+        examples,
+    )

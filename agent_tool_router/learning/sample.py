@@ -1,0 +1,82 @@
+"""Count every logged step, and keep a bounded sample of them."""
+
+import dataclasses
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from agent_tool_router.conversations.traces import Step, Trace
+from agent_tool_router.model.context import recent
+from agent_tool_router.text.passages import passage
+
+MAX_STEPS = 30_000
+_MESSAGE_CHARS = 1200
+
+
+def cap_for(sizes: Iterable[int], budget: int) -> int:
+    """The most that one tool may keep for all to fit the budget. Rare tools lose nothing."""
+    ordered = np.sort(np.fromiter(sizes, np.int64))
+    shares = (budget - ordered.cumsum() + ordered) // np.arange(len(ordered), 0, -1)
+    return max(2, int(shares[ordered > shares][0])) if ordered.sum() > budget else budget
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sampled:
+    step: Step
+    conversation: int
+    stands_for: float = 1.0
+
+
+class Sampler:
+    """One reservoir a tool, all of which shrink as the logs grow."""
+
+    def __init__(self) -> None:
+        self.traces = 0
+        self.calls: Counter[str] = Counter()
+        self.transitions: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self._seen: Counter[str] = Counter()
+        self._kept: dict[str, list[Sampled]] = defaultdict(list)
+        self._room, self._cap = MAX_STEPS, MAX_STEPS
+        self._random = random.Random(0)
+
+    def add(self, trace: Trace) -> None:
+        self.traces += 1
+        for step in trace.steps():
+            self.calls.update(step.tools)
+            for before in step.previous:
+                for name in step.tools:
+                    self.transitions[before][name] += 1 / len(step.previous)
+            self._offer(step, trace)
+
+    def sample(self) -> Iterator[Sampled]:
+        self._shrink()
+        for name, kept in self._kept.items():
+            for item in kept:
+                yield Sampled(item.step, item.conversation, self._seen[name] / len(kept))
+
+    def _offer(self, step: Step, trace: Trace) -> None:
+        name = min(step.tools)
+        self._seen[name] += 1
+        kept = self._kept[name]
+        if len(kept) < self._cap:
+            kept.append(self._shortened(step, trace))
+            self._room -= 1
+            if not self._room:
+                self._shrink()
+        elif (position := self._random.randrange(self._seen[name])) < len(kept):
+            kept[position] = self._shortened(step, trace)
+
+    def _shortened(self, step: Step, trace: Trace) -> Sampled:
+        query = passage(step.query, _MESSAGE_CHARS)
+        context = tuple(passage(message, _MESSAGE_CHARS) for message in recent(step.context))
+        shortened = dataclasses.replace(step, query=query, context=context)
+        return Sampled(shortened, hash(trace.conversation))
+
+    def _shrink(self) -> None:
+        self._cap = min(self._cap, cap_for(map(len, self._kept.values()), MAX_STEPS))
+        for name, kept in self._kept.items():
+            if len(kept) > self._cap:
+                self._kept[name] = self._random.sample(kept, self._cap)
+        self._room = MAX_STEPS // 4

@@ -1,0 +1,98 @@
+"""Tell which servers and tools a request asks for by name."""
+
+import re
+
+from agent_tool_router.mcp.purposes import server_words
+from agent_tool_router.text.words import words
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
+
+RULED_OUT, UNNAMED, MENTIONED, PLACED = -1, 0, 1, 2
+"""How a request speaks of a server: "not on prod", not at all, "the prod table", "on prod"."""
+
+_PLACING = ("on", "in", "at", "from", "to", "into", "via", "using", "with", "against")
+_DETERMINERS = frozenset({"the", "my", "our"})
+_NEGATED = re.compile(
+    rf"\b(?:not|never|instead of|rather than) (?:(?:{'|'.join(_PLACING)}) )?(?:the |my )?([\w-]+)",
+    re.IGNORECASE,
+)
+_INSTANCE_WORD = re.compile(
+    r"prod(?:uction)?|live|stag(?:e|ing)|dev(?:elopment)?|test(?:ing)?|qa|uat|sandbox"
+    r"|primary|secondary|replica|backup|work|personal|home"
+)
+_SHORT_FORMS = {"production": "prod", "development": "dev", "staging": "stage", "testing": "test"}
+_LONGEST_NAME = 6
+
+
+def may_be_instances(server: str, other: str) -> bool:
+    """Whether two names look like two of one thing, as `db-1` and `db-2`, or `dev` and `prod`."""
+    one, two = ({w for w in server_words(name) if not w.isdigit()} for name in (server, other))
+    return bool(one & two) or all(any(map(_INSTANCE_WORD.fullmatch, name)) for name in (one, two))
+
+
+class Mentions:
+    def __init__(self, request: str) -> None:
+        self._identifiers = {name.casefold() for name in re.findall(r"\w[\w.-]*\w", request)}
+        self._negated = {"".join(_plain(words(name))) for name in _NEGATED.findall(request)}
+        said = _plain([w for w in words(_NEGATED.sub(" ", request)) if w not in _DETERMINERS])
+        self._terms = _terms(said)
+        self._places = {
+            "".join(said[at + 1 : at + 1 + length])
+            for at, word in enumerate(said[:-1])
+            if word in _PLACING
+            for length in range(1, _LONGEST_NAME + 1)
+        }
+
+    def names_in_full(self, tool: Tool) -> bool:
+        return tool.name.casefold() in self._identifiers
+
+    def stress(self, server: str, beside: str, tool: Tool) -> int:
+        """How the request speaks of `server`, where the choice is `tool` on it or on `beside`."""
+        if any(name.startswith(server.casefold() + SERVER_SEPARATOR) for name in self._identifiers):
+            return PLACED
+        spellings = _spellings(server, beside)
+        # "The weather" does not rule out a second weather server, whatever the first is called.
+        spellings -= _terms(_plain(words(tool.bare_name)))
+        if spellings & self._places:
+            return PLACED
+        if spellings & self._terms - _terms(_plain(words(tool.description))):
+            return MENTIONED
+        return RULED_OUT if spellings & self._negated else UNNAMED
+
+    def prefers_server(self, server: str, tool: Tool) -> bool:
+        """Whether the request asks for `server` more than for this tool's."""
+        own = str(tool.server)
+        stress = self.stress(server, own, tool)
+        # `db-staging` is not `db`, though to name the first is to say the word of the second.
+        if set(server_words(own)) < set(server_words(server)) and stress > UNNAMED:
+            return not self.names_in_full(tool)
+        if set(server_words(server)) < set(server_words(own)):
+            stress = min(stress, MENTIONED)
+        return server != own and stress > self.stress(own, server, tool)
+
+    def prefers_tool(self, wanted: Tool, other: Tool) -> bool:
+        """Whether the request has the name of one tool, and not that of the other."""
+        if self.names_in_full(other):
+            return False
+        bare, others = wanted.bare_name.casefold(), other.bare_name.casefold()
+        is_code = len(words(wanted.bare_name)) > 1
+        return self.names_in_full(wanted) or (
+            is_code and bare in self._identifiers and others not in self._identifiers
+        )
+
+
+def _spellings(server: str, beside: str) -> set[str]:
+    """Beside `gmail-home`, "work" is enough to name `gmail-work`."""
+    name, shared = _plain(server_words(server)), _plain(server_words(beside))
+    distinct = [word for word in name if word not in shared and not word.isdigit()]
+    alone = distinct if may_be_instances(server, beside) else []
+    return {"".join(name), "".join(distinct), "".join(_plain(words(server))), *alone} - {""}
+
+
+def _plain(said: list[str]) -> list[str]:
+    return [_SHORT_FORMS.get(word, word) for word in said]
+
+
+def _terms(said: list[str]) -> set[str]:
+    """Runs of words too, since "GitHub" and "eu-west-1" are read as several."""
+    lengths = range(1, _LONGEST_NAME + 1)
+    return {"".join(said[at : at + length]) for at in range(len(said)) for length in lengths}

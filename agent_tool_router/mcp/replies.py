@@ -1,0 +1,48 @@
+"""Bound and mend the body of an HTTP reply before the SDK reads it."""
+
+from collections.abc import AsyncIterator, Callable
+
+import httpx2
+
+from agent_tool_router.mcp import lines
+
+
+class ReplyTooLargeError(httpx2.StreamError, httpx2.SSEError):
+    """Of these kinds, so that the SDK fails the one request and keeps the connection."""
+
+
+class ScreenedBody(httpx2.AsyncByteStream):
+    """Passes in whole lines, so that nothing that `screen` looks for is split over chunks.
+
+    The limit is on the whole body, or if it is `endless`, on each line.
+    """
+
+    def __init__(
+        self,
+        inner: httpx2.AsyncByteStream,
+        screen: Callable[[bytes], bytes] = bytes,
+        *,
+        endless: bool = False,
+    ) -> None:
+        self._inner, self._screen, self._endless = inner, screen, endless
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held: list[bytes] = []
+        size = 0
+        async for chunk in self._inner:
+            size += len(chunk)
+            if size > lines.MAX_MESSAGE_BYTES:
+                raise ReplyTooLargeError(f"its reply is over {lines.MAX_MESSAGE_BYTES:,} bytes")
+            if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+                yield lines.mended(self._screen(b"".join([*held, chunk[:end]])))
+                held.clear()
+                size = len(chunk) - end if self._endless else size
+            held.append(chunk[end:])
+        yield lines.mended(self._screen(b"".join(held)))
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+
+def is_compressed(response: httpx2.Response) -> bool:
+    return bool(response.headers.get("Content-Encoding", "identity").lower() != "identity")

@@ -1,1 +1,0 @@
-"""What the gateway and providers both do as clients of MCP servers."""

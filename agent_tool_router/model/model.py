@@ -1,0 +1,87 @@
+"""All that a router knows."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.encoding.calibration import Calibration
+from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.model.next_tool import NextTool
+from agent_tool_router.model.ranker import Ranker
+from agent_tool_router.model.replay_buffer import ReplayBuffer
+from agent_tool_router.model.transitions import Transitions
+from agent_tool_router.model.usage import UsageCentroids
+
+
+@dataclass(frozen=True, eq=False)
+class RowMap:
+    """Between the catalog and a learned part, which may know tools that were since removed."""
+
+    rows: NDArray[np.intp]
+    """For each tool of the catalog, its row in the part, or -1."""
+    numbers: NDArray[np.intp]
+    """The tools of the catalog that have a row."""
+
+    @classmethod
+    def of(cls, tool_index: ToolIndex, names: tuple[str, ...]) -> "RowMap":
+        positions = {name: row for row, name in enumerate(names)}
+        rows = np.array([positions.get(tool.name, -1) for tool in tool_index.tools], np.intp)
+        return cls(rows, np.flatnonzero(rows >= 0))
+
+    @functools.cached_property
+    def live_rows(self) -> NDArray[np.intp]:
+        return self.rows[self.numbers]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    encoder: Encoder
+    calibration: Calibration
+    ranker: Ranker
+    tool_index: ToolIndex
+    usage: UsageCentroids
+    transitions: Transitions = field(default_factory=Transitions)
+    next_tool: NextTool | None = None
+    replay: ReplayBuffer | None = None
+    sources: tuple[dict[str, Any], ...] = ()
+    """What it was trained on: each has a `name`, the `part` that it trained and a `count`."""
+    loaded_from: dict[Path, Mapping[str, str]] = field(default_factory=dict)
+    """Its folder, with the checksums last read or saved there. Models made from it share this."""
+
+    @classmethod
+    def without_tools(
+        cls,
+        encoder: Encoder,
+        calibration: Calibration,
+        ranker: Ranker,
+        sources: tuple[dict[str, Any], ...] = (),
+    ) -> "Model":
+        width = len(calibration.no_tool)
+        tool_index, usage = ToolIndex.empty(width), UsageCentroids.empty(width)
+        return cls(encoder, calibration, ranker, tool_index, usage, sources=sources)
+
+    @functools.cached_property
+    def usage_rows(self) -> RowMap:
+        return RowMap.of(self.tool_index, self.usage.names)
+
+    @functools.cached_property
+    def next_tool_rows(self) -> RowMap:
+        return RowMap.of(self.tool_index, self.next_tool.names if self.next_tool else ())
+
+    def next_tool_applies(self, history: tuple[int, ...]) -> bool:
+        """Whether the next-tool model has something to say after these calls."""
+        if self.next_tool and self.next_tool.continues_only:
+            return bool(history) and bool(self.next_tool_rows.rows[history[-1]] >= 0)
+        return bool(len(self.next_tool_rows.numbers))
+
+    def successors(self, number: int) -> dict[int, float]:
+        """How often each tool of the catalog followed this one."""
+        numbers = self.tool_index.numbers
+        counts = self.transitions.after(self.tool_index.tools[number].name)
+        return {numbers[name]: count for name, count in counts.items() if name in numbers}

@@ -1,0 +1,78 @@
+"""One model of the next tool, given the query, the context and the history together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.encoding.vectors import Vectors
+from agent_tool_router.model.context import context_terms
+from agent_tool_router.text.terms import Terms, TermVector, hashed, locate, word_terms
+from agent_tool_router.text.words import plain_words
+
+SHARED_FEATURES = ("encoder.query", "context.messages", "history.is_any", "history.is_last")
+"""What is known of any tool, however few its logs."""
+
+FACT_BIT = np.uint32(1)
+"""Set in the terms of the history, and clear in those of words."""
+
+_CONTEXT_SALT = 0x5BD1E995
+
+
+def message_terms(query: str, context: Sequence[str]) -> Terms:
+    """The words of a step. Those of the context are terms of their own."""
+    now, earlier = word_terms(plain_words(query)), context_terms(context, plain_words)
+    return now | {term ^ _CONTEXT_SALT: count * 0.5 for term, count in earlier.items()}
+
+
+def history_terms(history: Sequence[str], messages: int) -> Terms:
+    """Where the agent stands."""
+    facts = {f"called {name}": 1.0 for name in history}
+    facts[f"calls {min(len(history), 6)}"] = facts[f"messages {min(messages, 5)}"] = 1.0
+    if history:
+        before, last = ("", *history)[-2:]
+        facts[f"last {last}"] = 2.0
+        facts[f"last {last} times {min(history.count(last), 4)}"] = 1.0
+        facts[f"last {last} after {before}"] = facts[f"before {before}"] = 1.0
+    return {hashed(fact): weight for fact, weight in facts.items()}
+
+
+def step_vector(words: Terms, facts: Terms) -> TermVector:
+    """Words have a fixed length in all, so that a long message does not drown the history."""
+    said, done = TermVector.of(words), TermVector.of(facts)
+    weights = said.weights * (2.5 / (float(np.linalg.norm(said.weights)) or 1))
+    terms = np.append(said.terms & ~FACT_BIT, done.terms | FACT_BIT)
+    return TermVector(terms, np.append(weights, done.weights))
+
+
+@dataclass(frozen=True, eq=False)
+class NextTool:
+    """A network with one hidden layer, over the tools that the logs cover."""
+
+    names: tuple[str, ...]
+    terms: NDArray[np.uint32]
+    term_weights: NDArray[np.float16]
+    vector_weights: Vectors
+    """For the vectors of the query and of the context, side by side."""
+    hidden_bias: Vectors
+    tool_weights: Vectors
+    tool_bias: Vectors
+    shared_weights: Vectors
+    """One for each of `SHARED_FEATURES`."""
+    steps: float
+    """How many logged steps it was fitted on."""
+    continues_only: bool = False
+    """Whether it knows only the steps that follow a call of one of its tools."""
+
+    def hidden(self, query: Vectors, context: Vectors | None, step: TermVector) -> Vectors:
+        positions, found = locate(self.terms, step.terms)
+        hidden = self.hidden_bias + step.weights[found] @ self.term_weights[positions]
+        hidden += query @ self.vector_weights[: len(query)]
+        if context is not None:
+            hidden += context @ self.vector_weights[len(query) :]
+        return np.asarray(np.maximum(hidden, 0))
+
+    def logits(self, hidden: Vectors) -> Vectors:
+        """Each tool's logit, before the shared part."""
+        return np.asarray(self.tool_weights @ hidden + self.tool_bias)

@@ -1,0 +1,62 @@
+"""For each tool, the centroid of the requests that used it: as a vector, and as terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_tool_router.encoding.vectors import Vectors
+from agent_tool_router.index.dense import DenseIndex
+from agent_tool_router.index.lexical import Entries, LexicalIndex, entries_of
+
+_TERMS_PER_TOOL = 200
+
+
+@dataclass(frozen=True, eq=False)
+class UsageCentroids:
+    names: tuple[str, ...]
+    counts: NDArray[np.float32]
+    centroids: DenseIndex
+    lengths: NDArray[np.float32]
+    """The length of each tool's summed vectors, so that later logs can be added to the sum."""
+    text: LexicalIndex
+
+    @classmethod
+    def empty(cls, width: int) -> "UsageCentroids":
+        nothing = np.zeros(0, np.float32)
+        centroids = DenseIndex(np.zeros((0, width), np.int8))
+        return cls((), nothing, centroids, nothing, LexicalIndex.of(0, entries_of([])))
+
+    def added(
+        self, names: Sequence[str], counts: Vectors, sums: Vectors, terms: Entries
+    ) -> "UsageCentroids":
+        """With more requests. The rows of the arrays, and the documents of `terms`, are `names`."""
+        numbers = {name: number for number, name in enumerate(dict.fromkeys((*self.names, *names)))}
+        rows, room = (
+            np.array([numbers[name] for name in names]),
+            (0, len(numbers) - len(self.names)),
+        )
+        all_counts = np.pad(self.counts, room)
+        all_counts[rows] += counts
+        all_sums = np.pad(self.centroids.vectors() * self.lengths[:, None], (room, (0, 0)))
+        all_sums[rows] += sums
+        entries = _commonest(self.text.entries(), (terms[0], rows[terms[1]], terms[2]))
+        return UsageCentroids(
+            tuple(numbers),
+            all_counts,
+            DenseIndex.of(all_sums),
+            np.linalg.norm(all_sums, axis=1),
+            LexicalIndex.of(len(numbers), entries),
+        )
+
+
+def _commonest(*parts: Entries) -> Entries:
+    """Sum the counts of each tool's terms, and keep its commonest."""
+    terms, tools, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    keys, groups = np.unique((tools.astype(np.int64) << 32) | terms, return_inverse=True)
+    sums = np.bincount(groups, counts.astype(np.float32))
+    order = np.lexsort((-sums, keys >> 32))
+    tools = keys[order] >> 32
+    kept = order[np.arange(len(order)) - tools.searchsorted(tools) < _TERMS_PER_TOOL]
+    return (keys[kept] & 0xFFFFFFFF).astype(np.uint32), keys[kept] >> 32, sums[kept]

@@ -1,0 +1,143 @@
+"""Work out the offer from the messages alone, by going through the conversation step by step.
+
+Offers are remembered by a digest of all that led to them. That saves time and changes no result,
+so conversations cannot affect each other, and a restart does not disturb one.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+from agent_tool_router.conversations import Conversation
+from agent_tool_router.ranking.matches import Ranking
+from agent_tool_router.selector.rules import Evidence, Limits, Offer
+from agent_tool_router.selector.search_tool import SEARCH_TOOL, found_names
+from agent_tool_router.selector.tool_list import ToolList
+
+# These bound the work for a long conversation that is not remembered. The offer starts afresh at
+# the first message after each _SPAN steps, and a long turn is ranked again only for a new tool.
+_SPAN, _RANKED_STEPS = 64, 32
+_CONTEXT_MESSAGES, _HISTORY_CALLS = 16, 64
+_MESSAGE_CHARS = 20_000
+
+
+@dataclass(slots=True)
+class OfferPoint:
+    """A point at which the model is asked: after a user's message, or after a group of calls."""
+
+    digest: bytes
+    messages: int
+    calls: int
+    """With `messages`: how much of the conversation there was."""
+    kept: list[str]
+    """The tools that were just called or found."""
+    new_turn: bool
+    ranked: bool
+
+
+def clipped(text: str) -> str:
+    """A long message cut to its start and its end, which is where people put the ask."""
+    text, half = text.strip(), _MESSAGE_CHARS // 2
+    return text if len(text) <= _MESSAGE_CHARS else f"{text[:half]}\n{text[-half:]}"
+
+
+class Timeline:
+    def __init__(self, conversation: Conversation, tool_list: ToolList, limits: Limits) -> None:
+        self.tool_list, self.limits = tool_list, limits
+        self.messages: list[str] = []
+        self.history: list[str] = []
+        self.steps: list[OfferPoint] = []
+        self.turn = 0
+        """The step at which the last turn began."""
+        self._start = 0
+        self._read(conversation)
+
+    def offer(self) -> Offer:
+        """The offer at the last step, by the local ranking."""
+        offers, at = self.tool_list.offers, len(self.steps) - 1
+        while at >= self._start and (offer := offers.get(self.steps[at].digest)) is None:
+            at -= 1
+        if at < self._start or offer is None:
+            offer = self._kept_before(self._start)
+        for number, step in enumerate(self.steps[at + 1 :], at + 1):
+            before, offer = offer, offer.keeping(self.tool_list.positions(step.kept))
+            if step.ranked:
+                evidence = self._evidence(number, offer, offer.order != before.order)
+                offer = offer.revised(
+                    evidence, self.limits, self.tool_list.tokens, number == self._start
+                )
+            offers.put(step.digest, offer)
+        assert isinstance(offer, Offer)
+        return offer
+
+    def opening_of(self, chosen: list[int]) -> list[int]:
+        """The last turn's first list, given a strategy's choice: the one before, if it will do."""
+        kept = self._kept_before(self.turn)
+        turns = (step for step in reversed(self.steps[: self.turn]) if step.new_turn)
+        earlier = self.tool_list.choices.get(step.digest) if (step := next(turns, None)) else None
+        before = Offer().keeping(earlier if isinstance(earlier, list) else ()).keeping(kept.order)
+        picks = self.limits.pack((p for p in chosen if p not in kept.order), self.tool_list.tokens)
+        wanted = dict.fromkeys([*(p for p in chosen if p in picks or p in kept.order), *kept.order])
+        if not isinstance(earlier, list):
+            return list(wanted)
+        entering = [position for position in wanted if position not in before.order]
+        return [
+            *entering,
+            *(position for position in before.order if position in wanted or not entering),
+        ]
+
+    def offer_of(self, opening: list[int]) -> Offer:
+        """The offer at the last step, given the list with which its turn began."""
+        return Offer().keeping([*opening, *self._kept_before(len(self.steps)).order])
+
+    def rank(self, step: OfferPoint, count: int) -> tuple[list[int], Ranking]:
+        query, context, history = self.request(step)
+        return self.tool_list.rank(query, count, history, context)
+
+    def request(self, step: OfferPoint) -> tuple[str, list[str], list[str]]:
+        """The query, the context and the history as they were at a step."""
+        *context, query = self.messages[
+            max(step.messages - 1 - _CONTEXT_MESSAGES, 0) : step.messages
+        ]
+        return query, context, self.history[max(step.calls - _HISTORY_CALLS, 0) : step.calls]
+
+    def _evidence(self, number: int, offer: Offer, list_grew: bool) -> Evidence:
+        step, after_calls = self.steps[number], number > 0 and not self.steps[number - 1].new_turn
+        # Under a budget, some of the best will not fit.
+        room = self.limits.max_tools * (1 if self.limits.token_budget is None else 3)
+        positions, ranking = self.rank(step, room + len(offer.kept))
+        scores = {position: match.score for position, match in zip(positions, ranking, strict=True)}
+        query = self.messages[step.messages - 1]
+        return Evidence(scores, ranking.confidence, query, step.new_turn, after_calls, list_grew)
+
+    def _kept_before(self, number: int) -> Offer:
+        names = (name for step in self.steps[:number] for name in step.kept)
+        return Offer().keeping([*self.tool_list.pinned, *self.tool_list.positions(names)])
+
+    def _read(self, conversation: Conversation) -> None:
+        digest = hashlib.blake2b(digest_size=16)
+
+        def add(said: str, kept: list[str], new_turn: bool, ranked: bool) -> None:
+            sizes = len(self.messages), len(self.history)
+            digest.update(f"{sizes}{len(said)}:{said}".encode(errors="surrogatepass"))
+            self.steps.append(OfferPoint(digest.digest(), *sizes, kept, new_turn, ranked))
+
+        for turn in conversation.turns:
+            if turn.query:
+                self.turn = len(self.steps)
+                if self.turn // _SPAN > self._start // _SPAN or not self.messages:
+                    self._start = self.turn
+                self.messages.append(clipped(turn.query))
+                add(self.messages[-1], [], True, True)
+            seen: set[str] = set()
+            for number, group in enumerate(turn.groups):
+                kept, done = [], []
+                for call in group:
+                    kept.append(call.name)
+                    if call.name == SEARCH_TOOL.name and (found := found_names(call.result)):
+                        kept += found
+                    elif not (call.failed or call.built_in):
+                        done.append(call.name)
+                self.history += done
+                ranked = bool(done) and (number < _RANKED_STEPS or not seen.issuperset(done))
+                seen.update(done)
+                add(repr((kept, done)), kept, False, ranked)

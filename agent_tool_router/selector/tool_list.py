@@ -1,0 +1,165 @@
+"""A request's tools, read once. A tool is known by its place in the caller's list."""
+
+import dataclasses
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from typing import Any, Generic, TypeVar
+
+from agent_tool_router.ranking.matches import Ranking
+from agent_tool_router.router import Router
+from agent_tool_router.selector.entries import flag, read_entry, snapshot, state
+from agent_tool_router.selector.search_tool import is_search_tool
+from agent_tool_router.tools import Tool, estimate_tokens
+
+_REMEMBERED_LISTS, _REMEMBERED_STEPS = 32, 2048
+Value = TypeVar("Value")
+
+
+class Memo(Generic[Value]):
+    """The values that were used last, by a digest of the conversation that led to them."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[bytes, Value] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: bytes) -> Value | None:
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+            return self._values.get(key)
+
+    def put(self, key: bytes, value: Value) -> None:
+        with self._lock:
+            self._values[key] = value
+            if len(self._values) > _REMEMBERED_STEPS:
+                self._values.popitem(last=False)
+
+
+class ToolList:
+    def __init__(self, entries: Sequence[Any], always: Iterable[str], base: Router | None) -> None:
+        read = {position: read_entry(entry) for position, entry in enumerate(entries)}
+        self.search = tuple(
+            position for position, tool in read.items() if tool and is_search_tool(tool)
+        )
+        self.tools = {p: tool for p, tool in read.items() if tool and p not in self.search}
+        self._exact: dict[str, list[int]] = defaultdict(list)
+        self._bare: dict[str, list[int]] = defaultdict(list)
+        for position, tool in read.items():
+            if tool:
+                self._exact[tool.name].append(position)
+                self._bare[tool.bare_name].append(position)
+        self.deferred = [position for position in read if flag(entries[position], "defer_loading")]
+        self.cache_mark = [
+            position for position in read if flag(entries[position], "cache_control")
+        ][-1:]
+        """The last tool with `cache_control`. Without it, the provider would cache no tool."""
+        named = (self._exact.get(name) or self._bare.get(name, ()) for name in always)
+        pinned = set(chain(*named, self.deferred, self.cache_mark))
+        self.pinned = tuple(p for p in read if p in pinned or p not in self.tools)
+        """What is offered at every step."""
+        self.tokens = {p: estimate_tokens(t) for p, t in self.tools.items() if p not in pinned}
+        """The cost of each tool that has to earn its place."""
+        self.total_tokens = sum(self.tokens.values())
+        self.offers: Memo[Any] = Memo()
+        self.choices: Memo[list[int] | bool] = Memo()
+        self._base = base
+        self._router: Router | None = None
+        self._building = threading.Lock()
+
+    def same_as(self, other: "ToolList") -> bool:
+        return all(
+            getattr(self, part) == getattr(other, part)
+            for part in ("tools", "pinned", "search", "deferred", "cache_mark")
+        )
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        """The tools of these names. A bare name counts if only one tool has it."""
+        positions: list[int] = []
+        for name in names:
+            bare = self._bare.get(name, ())
+            positions += self._exact.get(name) or (bare if len(bare) == 1 else ())
+        return positions
+
+    def rank(
+        self, query: str, count: int, history: Sequence[str] = (), context: Sequence[str] = ()
+    ) -> tuple[list[int], Ranking]:
+        """The places of the best tools, and their matches."""
+        router = self._ready_router()
+        called = [
+            self._names[position] for position in self.positions(history) if position in self._names
+        ]
+        ranking = router.rank(query, count, called, context=context, signals=False)
+        return [self._numbers[match.name] for match in ranking], ranking
+
+    def _ready_router(self) -> Router:
+        """Built on first use: a catalog that passes whole never loads the model."""
+        with self._building:
+            if self._router is None:
+                tools = _as_routed(self.tools, self._base)
+                self._names = {position: tool.name for position, tool in tools.items()}
+                self._numbers = {name: position for position, name in self._names.items()}
+                self._router = _router_of(tools.values(), self._base)
+            return self._router
+
+
+def _as_routed(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:
+    """Each tool under a name of its own: the one by which `base` has learned about it, if any."""
+    taken = {tool.name for tool in tools.values()}
+    routed: dict[int, Tool] = {}
+    used: set[str] = set()
+    for position, tool in tools.items():
+        known = base.find(tool.name) if base else None
+        if known and (known.name == tool.name or known.name not in taken):
+            tool = dataclasses.replace(
+                tool,
+                name=known.name,
+                server=tool.server or known.server,
+                metadata={**known.metadata, **tool.metadata},
+            )
+        while tool.name in used:
+            tool = dataclasses.replace(tool, name=f"{tool.name}.{position}")
+        used.add(tool.name)
+        routed[position] = tool
+    return routed
+
+
+def _router_of(tools: Collection[Tool], base: Router | None) -> Router:
+    if base is None:
+        return Router.from_tools(tools)
+    names = {tool.name for tool in tools}
+    return base.with_tools(tools, [tool for tool in base.tools if tool.name not in names])
+
+
+class ToolListCache:
+    """The catalogs that were used last, found again by what their entries hold now."""
+
+    def __init__(self, always: tuple[str, ...], base: Router | None) -> None:
+        self._always, self._base = always, base
+        self._recent: tuple[tuple[list[Any], ToolList], ...] = ()
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What is remembered only saves time, and holds the caller's own tools."""
+        return ToolListCache, (self._always, self._base)
+
+    def of(self, entries: Sequence[Any]) -> ToolList:
+        for remembered, tool_list in self._recent[:1]:
+            if remembered == entries:  # Dicts are their own state, and most often the same again.
+                return tool_list
+        states = list(map(state, entries))
+        found = next((pair for pair in self._recent if pair[0] == states), None)
+        remembered, tool_list = found or (
+            snapshot(states),
+            ToolList(entries, self._always, self._base),
+        )
+        with self._lock:
+            if not found:
+                # Functions and classes that are made anew for each request differ, yet read alike.
+                tool_list = next(
+                    (old for _, old in self._recent if old.same_as(tool_list)), tool_list
+                )
+            others = (pair for pair in self._recent if pair[1] is not tool_list)
+            self._recent = ((remembered, tool_list), *others)[:_REMEMBERED_LISTS]
+        return tool_list

@@ -1,0 +1,1 @@
+"""Text into the words, terms, clauses and passages that are scored."""

@@ -1,0 +1,15 @@
+"""Estimate what a tool's definition costs in a prompt."""
+
+import json
+import re
+
+from agent_tool_router.tools.tool import Tool
+
+# Roughly the pieces of a byte-pair tokenizer. Each provider has its own, and none is needed here.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,3}|\S")
+
+
+def estimate_tokens(tool: Tool) -> int:
+    definition = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    text = json.dumps(definition, ensure_ascii=False, separators=(",", ":"), default=str)
+    return len(_PIECE.findall(text))
