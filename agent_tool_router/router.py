@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from agent_tool_router.common.arguments import (
     Location,
@@ -15,10 +15,13 @@ from agent_tool_router.common.arguments import (
     check_texts,
 )
 from agent_tool_router.common.limits import MAX_TOOLS
+from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.errors import InputError, ToolError
 from agent_tool_router.model.context import recent
 from agent_tool_router.model.model import Model
 from agent_tool_router.ranking.classic import classic_top
+from agent_tool_router.ranking.first_stage import signal_scores
 from agent_tool_router.ranking.fusion import Fusion, Scored
 from agent_tool_router.ranking.matches import Match, Ranking
 from agent_tool_router.ranking.request import Request
@@ -61,12 +64,17 @@ class Router:
         `encoder` is a sentence-transformers model, by hub name or folder, or a saved router whose
         encoder and ranker are to be used.
         """
-        tool_index = read_tools(tools)
-        return cls(hub.base_model(encoder))._edited(tool_index, set())
+        catalog = read_tools(tools)  # First, so that a bad tool is refused before any download.
+        base = hub.base_model(encoder)
+        return cls(base)._with(tool_index=base.tool_index.for_tools(catalog, base.encoder))
 
     @property
     def tools(self) -> tuple[Tool, ...]:
         return self._model.tool_index.tools
+
+    @property
+    def encoder(self) -> Encoder:
+        return self._model.encoder
 
     @property
     def sources(self) -> list[dict[str, Any]]:
@@ -166,6 +174,10 @@ class Router:
         """`route_batch`, in a worker thread."""
         return await asyncio.to_thread(self.route_batch, queries, *args, **options)
 
+    def signal_scores(self, query: str, signal: Literal["encoder", "lexical"]) -> Vectors:
+        """One signal's cosine for each of `tools`, with no ranker. It serves as a baseline."""
+        return signal_scores(self._model, check_text(query, "query"), signal)
+
     def fit(
         self, traces: Any, *, progress: Callable[[str, int, int], None] | None = None
     ) -> "Router":
@@ -177,6 +189,14 @@ class Router:
 
         return type(self)(fit_model(self._model, traces, progress))
 
+    def for_tools(self, tools: Any) -> "Router":
+        """A new router of just these tools, with what this one has learned.
+
+        `tools` is as for `from_tools`. Only tools that are new or changed are encoded.
+        """
+        index = self._model.tool_index
+        return self._with(tool_index=index.for_tools(read_tools(tools), self.encoder))
+
     def with_tools(self, add: Any = (), remove: Iterable[str | Tool] = ()) -> "Router":
         """A new router that keeps what this one learned. An added tool replaces one of its name."""
         names = set()
@@ -185,7 +205,18 @@ class Router:
             if (tool := self.find(name)) is None:
                 raise ToolError(f"remove: there is no single tool named {name!r}")
             names.add(tool.name)
-        return self._edited(read_tools(add), names)
+        index, added = self._model.tool_index, read_tools(add)
+        if len(index.numbers.keys() - names | {tool.name for tool in added}) > MAX_TOOLS:
+            raise ToolError(f"add: a router holds at most {MAX_TOOLS:,} tools")
+        return self._with(tool_index=index.edited(added, names, self.encoder))
+
+    def with_encoder(self, encoder: Encoder) -> "Router":
+        """A new router that gets the same vectors another way, such as through another cache."""
+        if getattr(encoder, "identity", None) != self.encoder.identity:
+            raise InputError(
+                "encoder must be the model with which this router's tools were encoded"
+            )
+        return self._with(encoder=encoder)
 
     def save(self, path: Location) -> None:
         """Write the router to a folder that is new, is empty or holds a saved router."""
@@ -195,12 +226,8 @@ class Router:
         """Upload the router, in public only if `private` is false. Returns the commit's hash."""
         return hub.upload(self._model, repo_id, private, token)
 
-    def _edited(self, add: list[Tool], remove: set[str]) -> "Router":
-        model = self._model
-        if len(model.tool_index.numbers.keys() - remove | {tool.name for tool in add}) > MAX_TOOLS:
-            raise ToolError(f"add: a router holds at most {MAX_TOOLS:,} tools")
-        tool_index = model.tool_index.edited(add, remove, model.encoder)
-        return type(self)(dataclasses.replace(model, tool_index=tool_index))
+    def _with(self, **parts: Any) -> "Router":
+        return type(self)(dataclasses.replace(self._model, **parts))
 
     def _score(
         self, query: str, k: int, history: Texts, context: Texts, alpha: Any, depth: Any

@@ -114,7 +114,7 @@ def fitting(count: str) -> dict[str, Any]:
     times: dict[str, list[float]] = {"unfitted": [], "fitted": []}
     for query in queries(400):
         for name, each in (("unfitted", router), ("fitted", fitted)):
-            each._model.encoder.embed_message.cache_clear()
+            each.encoder.embed_message.cache_clear()
             start = time.perf_counter()
             each.route(query, 3, [tools[0][0]])
             times[name].append(time.perf_counter() - start)

@@ -244,6 +244,29 @@ def test_with_tools_equals_a_fresh_router_and_encodes_only_what_changed(router, 
     assert [tool.name for tool in router.tools] == NAMES
 
 
+def test_for_tools_encodes_only_what_is_new(router, encoded):
+    made = router.for_tools({"garden": [("rake", "Rake up the fallen leaves")]})
+    made = made.for_tools([*made.tools, ("prune", "Prune an overgrown hedge")])
+    assert [tool.name for tool in made.tools] == ["garden__rake", "prune"]
+    assert len(encoded) == 2
+
+
+@given(st.lists(st.sampled_from([*TOOLS, ("run_sql", "Jog"), ("mow", "Mow")])))
+def test_for_tools_equals_a_fresh_router_of_those_tools(router, tools):
+    tools = list(dict(tools).items())
+    made, fresh = router.for_tools(tools), Router.from_tools(tools)
+    assert made.tools == fresh.tools
+    assert made.rank("mow the lawn and send an email") == fresh.rank(
+        "mow the lawn and send an email"
+    )
+
+
+def test_only_the_same_model_can_stand_in_for_the_encoder(router):
+    assert router.with_encoder(router.encoder).route("play some jazz", k=1) == ["play_song"]
+    with pytest.raises(InputError, match="must be the model"):
+        router.with_encoder(OnnxEncoder({}, "another"))
+
+
 def test_a_restart_with_the_same_tools_encodes_nothing(router):
     program = (
         "import sys; from agent_tool_router import Router;"

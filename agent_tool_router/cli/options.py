@@ -52,6 +52,4 @@ def load_router(
     catalog = [] if tools is None else read_tools_file(tools)
     if model is None:
         return Router.from_tools(catalog, encoder=encoder)
-    router = Router.from_pretrained(model)
-    names = {tool.name for tool in catalog}
-    return router.with_tools(catalog, [tool for tool in router.tools if tool.name not in names])
+    return Router.from_pretrained(model).for_tools(catalog)

@@ -3,10 +3,23 @@
 import os
 from pathlib import Path
 
+import platformdirs
+
 FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_CACHE"
+_NAME = "agent-tool-router"
 
 
 def cache_folder() -> Path:
     if chosen := os.environ.get(FOLDER_VARIABLE):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent-tool-router"
+    return _existing("XDG_CACHE_HOME", ".cache") or platformdirs.user_cache_path(_NAME, False)
+
+
+def data_folder() -> Path:
+    return _existing("XDG_DATA_HOME", ".local/share") or platformdirs.user_data_path(_NAME, False)
+
+
+def _existing(variable: str, in_home: str) -> Path | None:
+    """The folder where Linux has it, if there is one: on any system, saved files may be there."""
+    folder = Path(os.environ.get(variable) or Path.home() / in_home, _NAME)
+    return folder if os.path.isdir(folder) else None

@@ -7,12 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.index.top_k import best_first
-from agent_tool_router.ranking.first_stage import SPELLING_WEIGHT
+from agent_tool_router.index.top_k import alphabetical_order, best_first
 from agent_tool_router.router import Router
-from agent_tool_router.text.passages import passage
-from agent_tool_router.text.terms import TermVector, gram_terms, word_terms
-from agent_tool_router.text.words import name_text, words
+from agent_tool_router.text.words import name_text
 
 Method = Callable[[Case, int], list[str]]
 """From a case and k to the names of the k best tools, best first."""
@@ -47,20 +44,12 @@ def bm25(router: Router) -> Method:
 
 def tfidf_alone(router: Router) -> Method:
     """The router's lexical half."""
-    tool_index, weights = router._model.tool_index, router._model.ranker.term_weights
-
-    def scores(query: str) -> NDArray[Any]:
-        said = words(query)
-        text = tool_index.text.cosines(weights.apply(word_terms(said)))
-        return text + SPELLING_WEIGHT * tool_index.spelling.cosines(TermVector.of(gram_terms(said)))
-
-    return _by_scores(router, scores)
+    return _by_scores(router, lambda query: router.signal_scores(query, "lexical"))
 
 
 def encoder_alone(router: Router) -> Method:
     """The router's dense half."""
-    dense, embed = router._model.tool_index.dense, router._model.encoder.embed_message
-    return _by_scores(router, lambda query: dense.cosines(embed(passage(query))))
+    return _by_scores(router, lambda query: router.signal_scores(query, "encoder"))
 
 
 def baselines(router: Router) -> dict[str, Method]:
@@ -74,7 +63,7 @@ def baselines(router: Router) -> dict[str, Method]:
 
 def _by_scores(router: Router, score: Callable[[str], NDArray[Any]]) -> Method:
     """As in the router, a blank query gets nothing and ties go by name."""
-    tie_order = router._model.tool_index.tie_order
+    tie_order = alphabetical_order([tool.name for tool in router.tools])
 
     def rank(case: Case, k: int) -> list[str]:
         if not (k and router.tools and case.query.strip()):

@@ -92,9 +92,7 @@ class Catalog:
             return self._router, self._indexed
 
     def _reindex(self, entries: dict[str, CatalogEntry]) -> Router:
-        gone = [tool for tool in self._router.tools if tool.name not in entries]
-        new = [e for e in entries.values() if e != self._indexed.get(e.name)]
-        return self._router.with_tools([entry.for_router() for entry in new], gone)
+        return self._router.for_tools([entry.for_router() for entry in entries.values()])
 
     async def nearest(self, name: str) -> list[str]:
         """The names most like a wrong one: first by spelling, then by meaning."""

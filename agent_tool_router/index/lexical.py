@@ -21,13 +21,13 @@ _UNKNOWN_TERM_IDF = 1.5
 _ORDINARY_TERMS = 120
 
 
-def entries_of(documents: Iterable[Terms], first: int = 0) -> Entries:
+def entries_of(documents: Iterable[Terms]) -> Entries:
     terms, counts, sizes = array("I"), array("f"), []
     for document in documents:
         terms.fromlist(list(document))
         counts.fromlist(list(document.values()))
         sizes.append(len(document))
-    numbers = np.arange(first, first + len(sizes), dtype=np.int32)
+    numbers = np.arange(len(sizes), dtype=np.int32)
     return np.array(terms, np.uint32), numbers.repeat(sizes), np.array(counts, np.float32)
 
 
@@ -59,14 +59,17 @@ class LexicalIndex:
     def entries(self) -> Entries:
         return self.terms.repeat(self.frequencies), self.documents, self.counts
 
-    def edited(self, kept: NDArray[np.intp], added: Iterable[Terms], size: int) -> "LexicalIndex":
-        """The documents numbered in `kept`, followed by `added`."""
+    def edited(self, sources: NDArray[np.intp], added: Iterable[Terms]) -> "LexicalIndex":
+        """One document for each of `sources`: ours of that number, or for -1 the next added."""
+        is_added = sources < 0
         numbers = np.full(self.size, -1, np.int32)
-        numbers[kept] = np.arange(len(kept))
+        numbers[sources[~is_added]] = np.flatnonzero(~is_added)
         terms, documents, counts = self.entries()
         stays = numbers[documents] >= 0
         old = terms[stays], numbers[documents[stays]], counts[stays]
-        return self.of(size, old, entries_of(added, len(kept)))
+        terms, documents, counts = entries_of(added)
+        new = terms, np.flatnonzero(is_added).astype(np.int32)[documents], counts
+        return self.of(len(sources), old, new)
 
     @functools.cached_property
     def _weighted(self) -> tuple[NDArray[Any], Vectors, Vectors, Vectors]:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.index.dense import DenseIndex
 from agent_tool_router.index.deprecation import advised_names
 from agent_tool_router.index.lexical import LexicalIndex, entries_of
+from agent_tool_router.index.top_k import alphabetical_order
 from agent_tool_router.index.traits import DEPRECATED, traits_of
 from agent_tool_router.text.passages import tool_text
 from agent_tool_router.text.terms import Terms, TermVector, gram_terms, tool_terms
@@ -41,25 +43,40 @@ class ToolIndex:
         dense = DenseIndex(np.zeros((0, width), np.int8))
         return cls((), dense, nothing, nothing, np.zeros((0, 4), bool))
 
+    def for_tools(self, tools: Sequence[Tool], encoder: Encoder) -> "ToolIndex":
+        """An index of just these tools, in this order. Only those that differ are read anew."""
+        sources = np.array([self._number_of_equal(tool) for tool in tools], np.intp)
+        is_new = sources < 0
+        new = list(compress(tools, is_new))
+        levels = [self.dense.levels]
+        for start in range(0, len(new), _CHUNK):
+            texts = [tool_text(tool) for tool in new[start : start + _CHUNK]]
+            levels.append(DenseIndex.of(encoder.embed_tools(texts)).levels)
+        traits = np.array([traits_of(tool) for tool in new], bool).reshape(-1, 4)
+        # Each tool's row, once the new rows follow the old ones.
+        rows = np.where(is_new, len(self.tools) + is_new.cumsum() - 1, sources)
+        return ToolIndex(
+            tuple(tools),
+            DenseIndex(np.concatenate(levels)[rows]),
+            self.text.edited(sources, map(tool_terms, new)),
+            self.spelling.edited(sources, map(_name_grams, new)),
+            np.concatenate([self.traits, traits])[rows],
+        )
+
     def edited(self, add: Sequence[Tool], remove: Collection[str], encoder: Encoder) -> "ToolIndex":
         """Without `remove` and with `add`, which replaces tools of the same name."""
-        unchanged = {t.name for t in add if t.name in self.numbers and _same(self[t.name], t)}
+        unchanged = {tool.name for tool in add if self._number_of_equal(tool) >= 0}
         added = [tool for tool in add if tool.name not in unchanged]
         gone = {*remove, *(tool.name for tool in added)} - unchanged
-        kept = np.flatnonzero([tool.name not in gone for tool in self.tools])
-        levels = [self.dense.levels[kept]]
-        for start in range(0, len(added), _CHUNK):
-            texts = [tool_text(tool) for tool in added[start : start + _CHUNK]]
-            levels.append(DenseIndex.of(encoder.embed_tools(texts)).levels)
-        size = len(kept) + len(added)
-        traits = np.array([traits_of(tool) for tool in added], bool).reshape(-1, 4)
-        return ToolIndex(
-            (*(self.tools[number] for number in kept), *added),
-            DenseIndex(np.concatenate(levels)),
-            self.text.edited(kept, map(tool_terms, added), size),
-            self.spelling.edited(kept, map(_name_grams, added), size),
-            np.concatenate([self.traits[kept], traits]),
-        )
+        return self.for_tools([*(t for t in self.tools if t.name not in gone), *added], encoder)
+
+    def _number_of_equal(self, tool: Tool) -> int:
+        """The number of the indexed tool that equals this one, or -1."""
+        number = self.numbers.get(tool.name, -1)
+        try:
+            return number if number >= 0 and tool in (self.tools[number],) else -1
+        except ValueError:  # Metadata may hold an array, whose comparison is not one truth value.
+            return -1
 
     def __getitem__(self, name: str) -> Tool:
         return self.tools[self.numbers[name]]
@@ -87,8 +104,7 @@ class ToolIndex:
     @functools.cached_property
     def tie_order(self) -> NDArray[np.intp]:
         """Each tool's place by name, so that ties do not hang on the order of the catalog."""
-        names = [tool.name for tool in self.tools]
-        return np.argsort(sorted(range(len(names)), key=names.__getitem__))
+        return alphabetical_order([tool.name for tool in self.tools])
 
     @functools.cached_property
     def _spellings(self) -> dict[str, list[int]]:
@@ -160,10 +176,3 @@ class ToolIndex:
 
 def _name_grams(tool: Tool) -> Terms:
     return gram_terms(words(tool.bare_name))
-
-
-def _same(old: Tool, new: Tool) -> bool:
-    try:
-        return old == new
-    except ValueError:  # Metadata may hold an array, whose comparison is not one truth value.
-        return False

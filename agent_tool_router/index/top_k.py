@@ -1,5 +1,6 @@
 """The highest of many scores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ def best_first(scores: NDArray[Any], count: int, tie_order: Numbers) -> Numbers:
     """The places of the `count` highest scores, from the highest down."""
     positions: Numbers = (scores >= _floor(scores, count)).nonzero()[0]
     return positions[np.lexsort((tie_order[positions], -scores[positions]))[:count]]
+
+
+def alphabetical_order(names: Sequence[str]) -> Numbers:
+    """Each name's position among the sorted names: a `tie_order`."""
+    return np.argsort(sorted(range(len(names)), key=names.__getitem__))
 
 
 def _floor(scores: NDArray[Any], count: int) -> Any:

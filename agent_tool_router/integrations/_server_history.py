@@ -3,27 +3,29 @@
 from collections.abc import Iterator
 from typing import Any
 
+from agent_tool_router.common.shared_cache import SharedCache
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.errors import TraceError
 from agent_tool_router.selector import SEARCH_TOOL
 from agent_tool_router.selector.timeline import clipped
-from agent_tool_router.selector.tool_list import Memo
+
+_REMEMBERED = 2048
 
 
 class ServerHistory:
     """What selection reads of recent conversations, by a response's or a conversation's id."""
 
     def __init__(self) -> None:
-        self._items: Memo[list[dict[str, Any]]] = Memo()
+        self._items: SharedCache[str, list[dict[str, Any]]] = SharedCache(_REMEMBERED)
 
     def whole(self, continued: str | None, sent: Any) -> list[Any]:
         """What is known of the conversation, followed by the new items."""
-        earlier = self._items.get(continued.encode()) if continued else None
+        earlier = self._items.get(continued) if continued else None
         return [*(earlier or ()), *([sent] if isinstance(sent, str) else sent)]
 
     def remember(self, name: str, items: list[Any]) -> None:
         try:
-            self._items.put(name.encode(), list(_outline(items)))
+            self._items[name] = list(_outline(items))
         except TraceError:  # The selector cannot read it either, and has said so.
             return
 

@@ -57,10 +57,7 @@ async def router_from_sessions(sessions: Any, *, router: Router | None = None) -
         tools = [tool for listing in await asyncio.gather(*named) for tool in listing]
     else:
         tools = await _readable_tools(sessions)
-    if router is None:
-        return await asyncio.to_thread(Router.from_tools, tools)
-    gone = {tool.name for tool in router.tools} - {tool.name for tool in tools}
-    return await asyncio.to_thread(router.with_tools, tools, gone)
+    return await asyncio.to_thread(router.for_tools if router else Router.from_tools, tools)
 
 
 async def _page(session: ClientSession, params: Any) -> types.ListToolsResult:

@@ -75,11 +75,11 @@ def _with_logged_tools(
 ) -> ToolIndex:
     """A name that is only called joins a catalog that logs began. Otherwise it may be a retired
     tool, or one that the model made up, and must not be offered."""
-    tool_index = model.tool_index
-    new = {name: tool for name, tool in declared.items() if tool_index.resolve(name) is None}
+    index, tools = model.tool_index, dict(declared)
     if _takes_called_names(model):
-        new |= {name: Tool(name) for name in called if name not in new}
-    return tool_index.edited(list(new.values()), (), model.encoder) if new else tool_index
+        tools |= {name: Tool(name) for name in called if name not in declared}
+    new = [tool for name, tool in tools.items() if index.resolve(name) is None]
+    return index.edited(new, (), model.encoder) if new else index
 
 
 class _Names(dict[str, str | None]):

@@ -125,11 +125,8 @@ class LocalDecider:
         with self._indexing:
             tools = [tool for name in self._servers for tool in self._tools.get(name, ())]
             if self._twins is None or tools != self._indexed:
-                base = self._router or Router.from_tools([])
-                names = {tool.name for tool in tools}
-                router = base.with_tools(tools, [t for t in base.tools if t.name not in names])
-                self._router = self._router or base
-                self._twins, self._indexed = Twins(router, list(self._servers)), tools
+                self._router = (self._router or Router.from_tools([])).for_tools(tools)
+                self._twins, self._indexed = Twins(self._router, list(self._servers)), tools
             return self._twins
 
     async def _list(self, names: list[str]) -> None:

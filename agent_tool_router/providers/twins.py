@@ -26,7 +26,7 @@ class Twins:
         self._servers = np.array([tool.server for tool in router.tools], object)
         # Without the server, which makes one provider's tools look alike and twins look apart.
         texts = [tool_text(Tool(_phrase(tool), tool.description)) for tool in router.tools]
-        self._vectors = router._model.encoder.embed_tools(texts) if texts else np.zeros((0, 0))
+        self._vectors = router.encoder.embed_tools(texts) if texts else np.zeros((0, 0))
 
     def find(self, task: str, absent: Sequence[str] = ()) -> list[Tool]:
         """Best first. Among those that fit about equally well, the configured order holds.

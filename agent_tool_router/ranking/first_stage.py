@@ -2,12 +2,13 @@
 
 import heapq
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agent_tool_router.encoding.vectors import Vectors, softmax
+from agent_tool_router.errors import InputError
 from agent_tool_router.index.top_k import Numbers, best_first
 from agent_tool_router.model.context import context_terms, context_vector, intent
 from agent_tool_router.model.model import Model
@@ -30,6 +31,17 @@ class Clause(NamedTuple):
     dense: Vectors
     text: Vectors
     spelling: Vectors
+
+
+def signal_scores(model: Model, query: str, signal: Literal["encoder", "lexical"]) -> Vectors:
+    """One of the two parts of `FirstStage.scores`, for a query alone."""
+    index, said = model.tool_index, words(query)
+    if signal == "encoder":
+        return index.dense.cosines(model.encoder.embed_message(passage(query)))
+    if signal != "lexical":
+        raise InputError(f"signal must be 'encoder' or 'lexical', got {signal!r:.40}")
+    text = index.text.cosines(model.ranker.term_weights.apply(word_terms(said)))
+    return text + SPELLING_WEIGHT * index.spelling.cosines(TermVector.of(gram_terms(said)))
 
 
 class FirstStage:

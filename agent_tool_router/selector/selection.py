@@ -52,7 +52,7 @@ class Selection:
         if names and not positions:
             raise InputError("the strategy named none of the tools")
         self._chosen = False if names is None else self._timeline.opening_of(positions)
-        self._tool_list.choices.put(self._timeline.steps[self._timeline.turn].digest, self._chosen)
+        self._tool_list.choices[self._timeline.steps[self._timeline.turn].digest] = self._chosen
 
     def positions(self) -> list[int]:
         tool_list, timeline = self._tool_list, self._timeline

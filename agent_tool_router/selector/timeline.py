@@ -65,8 +65,7 @@ class Timeline:
                 offer = offer.revised(
                     evidence, self.limits, self.tool_list.tokens, number == self._start
                 )
-            offers.put(step.digest, offer)
-        assert isinstance(offer, Offer)
+            offers[step.digest] = offer
         return offer
 
     def opening_of(self, chosen: list[int]) -> list[int]:

@@ -2,39 +2,20 @@
 
 import dataclasses
 import threading
-from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any
 
+from agent_tool_router.common.shared_cache import SharedCache
 from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.router import Router
 from agent_tool_router.selector.entries import flag, read_entry, snapshot, state
+from agent_tool_router.selector.rules import Offer
 from agent_tool_router.selector.search_tool import is_search_tool
 from agent_tool_router.tools import Tool, estimate_tokens
 
 _REMEMBERED_LISTS, _REMEMBERED_STEPS = 32, 2048
-Value = TypeVar("Value")
-
-
-class Memo(Generic[Value]):
-    """The values that were used last, by a digest of the conversation that led to them."""
-
-    def __init__(self) -> None:
-        self._values: OrderedDict[bytes, Value] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: bytes) -> Value | None:
-        with self._lock:
-            if key in self._values:
-                self._values.move_to_end(key)
-            return self._values.get(key)
-
-    def put(self, key: bytes, value: Value) -> None:
-        with self._lock:
-            self._values[key] = value
-            if len(self._values) > _REMEMBERED_STEPS:
-                self._values.popitem(last=False)
 
 
 class ToolList:
@@ -62,8 +43,8 @@ class ToolList:
         self.tokens = {p: estimate_tokens(t) for p, t in self.tools.items() if p not in pinned}
         """The cost of each tool that has to earn its place."""
         self.total_tokens = sum(self.tokens.values())
-        self.offers: Memo[Any] = Memo()
-        self.choices: Memo[list[int] | bool] = Memo()
+        self.offers: SharedCache[bytes, Offer] = SharedCache(_REMEMBERED_STEPS)
+        self.choices: SharedCache[bytes, list[int] | bool] = SharedCache(_REMEMBERED_STEPS)
         self._base = base
         self._router: Router | None = None
         self._building = threading.Lock()
@@ -100,7 +81,8 @@ class ToolList:
                 tools = _as_routed(self.tools, self._base)
                 self._names = {position: tool.name for position, tool in tools.items()}
                 self._numbers = {name: position for position, name in self._names.items()}
-                self._router = _router_of(tools.values(), self._base)
+                make = self._base.for_tools if self._base else Router.from_tools
+                self._router = make(tools.values())
             return self._router
 
 
@@ -123,13 +105,6 @@ def _as_routed(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:
         used.add(tool.name)
         routed[position] = tool
     return routed
-
-
-def _router_of(tools: Collection[Tool], base: Router | None) -> Router:
-    if base is None:
-        return Router.from_tools(tools)
-    names = {tool.name for tool in tools}
-    return base.with_tools(tools, [tool for tool in base.tools if tool.name not in names])
 
 
 class ToolListCache:

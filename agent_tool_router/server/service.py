@@ -18,7 +18,7 @@ from agent_tool_router.server.bodies import (
     SelectRequest,
     SelectResponse,
 )
-from agent_tool_router.server.memory_encoder import without_disk_cache
+from agent_tool_router.server.memory_encoder import MemoryEncoder
 from agent_tool_router.tools import Tool, estimate_tokens, read_tool, read_tools
 
 MAX_TOOLS_CALLED_IN_A_TURN = 256
@@ -51,7 +51,8 @@ class Service:
         self.router = Router.from_pretrained() if router is None else router
         # As with a `Selector`, a request's own tools get what the user's router has learned, but
         # not what the bundled one has learned about other tools of the same names.
-        self._base = without_disk_cache(Router.from_tools([]) if router is None else router)
+        base = Router.from_tools([]) if router is None else router
+        self._base = base.with_encoder(MemoryEncoder(base.encoder))
         self._max_request_tools = max_request_tools
         self._served = _with_costs(self.router)
         self._router_of = functools.lru_cache(_REMEMBERED_CATALOGS)(self._make_router)
@@ -103,9 +104,7 @@ class Service:
         self._check_count(_listed_in(given))  # Before each of a huge list is read.
         tools = read_tools(given)
         self._check_count(len(tools))
-        names = {tool.name for tool in tools}
-        others = [tool for tool in self._base.tools if tool.name not in names]
-        return _with_costs(self._base.with_tools(tools, others))
+        return _with_costs(self._base.for_tools(tools))
 
     def _make_selector(
         self, tools_json: str, max_tools: int, token_budget: int | None, always: tuple[str, ...]

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import jsonschema
+
 from agent_tool_router.llm.protocol import LLM, Completion, Messages, Schema
 from agent_tool_router.llm.sdk_client import SDKClient
 from agent_tool_router.solver.errors import CodeError, SolverError
@@ -15,7 +17,6 @@ from agent_tool_router.tools import Tool
 
 T = TypeVar("T")
 TEXT: Schema = {"type": "string"}
-_PYTHON_TYPES: dict[str, Any] = {"string": str, "boolean": bool, "array": list, "object": dict}
 _MAX_FEEDBACK_CHARS = 6_000
 # The clients' own default suits the selector. Writing code takes minutes.
 _REPLY_SECONDS = 300
@@ -112,14 +113,14 @@ def _read(text: str, schema: Schema) -> Any:
         json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
     except (ValueError, RecursionError) as error:
         raise ReplyError(f"the reply is not JSON ({error})") from None
-    _check(value, schema, "the reply")
+    _check(value, schema)
     return value
 
 
-def _check(value: Any, schema: Schema, location: str) -> None:
-    if not isinstance(value, _PYTHON_TYPES[schema["type"]]):
-        raise ReplyError(f"{location} must be a JSON {schema['type']}")
-    for name, part in schema.get("properties", {}).items():
-        _check(value.get(name), part, repr(name))
-    for item in value if "items" in schema else ():
-        _check(item, schema["items"], f"each of {location}")
+def _check(value: Any, schema: Schema) -> None:
+    """Fields beyond those that were asked for do no harm."""
+    for error in jsonschema.Draft202012Validator(schema).iter_errors(value):
+        if error.validator == "type":
+            raise ReplyError(f"{error.json_path} must be a JSON {error.validator_value}")
+        if error.validator != "additionalProperties":
+            raise ReplyError(f"{error.json_path}: {error.message}")

@@ -69,8 +69,7 @@ class Solver:
         self._executor = CodeExecutor(runner or Sandbox(), approve, get_key)
         self._own = OwnTools(tools, call_tool)
         base = Router.from_tools([]) if router is None else router
-        others = [tool for tool in base.tools if tool.name not in self._own.tools]
-        own = base.with_tools(self._own.tools.values(), others)
+        own = base.for_tools(self._own.tools.values())
         self._known: tuple[dict[str, WrittenTool], Router] = {}, own
 
     def solve(self, task: str) -> Solution:
@@ -134,7 +133,7 @@ class Solver:
         stored = {tool.name: tool for tool in self.store if tool.name not in self._own.tools}
         before, router = self._known
         if stored != before:
-            router = router.with_tools(stored.values(), before.keys() - stored.keys())
+            router = router.for_tools([*self._own.tools.values(), *stored.values()])
             self._known = stored, router
         return stored, router
 

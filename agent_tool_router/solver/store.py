@@ -20,6 +20,7 @@ import filelock
 
 from agent_tool_router.common.arguments import Location, as_path, check_list
 from agent_tool_router.common.atomic import write_atomically
+from agent_tool_router.common.folders import data_folder
 from agent_tool_router.solver.errors import CodeError, StoreError
 from agent_tool_router.solver.written import NAME, WrittenTool
 
@@ -59,8 +60,7 @@ class ToolStore:
 
     def __init__(self, folder: Location | None = None) -> None:
         if folder is None:
-            data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-            folder = os.environ.get(FOLDER_VARIABLE) or data / "agent-tool-router" / "tools"
+            folder = os.environ.get(FOLDER_VARIABLE) or data_folder() / "tools"
         self.folder = as_path(folder, "store").absolute()
 
     def __iter__(self) -> Iterator[WrittenTool]:

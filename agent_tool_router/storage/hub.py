@@ -23,7 +23,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 def bundled_folder() -> Path:
     """Inside the package in a wheel; beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return (
         package / "artifacts" if is_model(package / "artifacts") else package.parent / "artifacts"
     )

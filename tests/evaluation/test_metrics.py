@@ -14,7 +14,7 @@ from agent_tool_router.evaluation.metrics import (
     summarise,
 )
 from agent_tool_router.evaluation.no_tool import auc
-from agent_tool_router.evaluation.results import Result, recall_curve, token_curve
+from agent_tool_router.evaluation.results import MethodResult, recall_curve, token_curve
 
 NAMES = list("abcdefghijkl")
 RANKINGS = st.lists(st.sampled_from(NAMES), unique=True)
@@ -65,8 +65,8 @@ def test_tokens_add_up_along_the_ranking():
 def test_nineteen_of_twenty_reaches_the_target():
     rankings = [["a"]] * 19 + [["b", "a"]]
     curve = recall_curve(rankings, [Case("", (("a",),))] * 20, 2)
-    assert Result(rankings, {}, curve, []).k_for_target == 1
-    assert Result(rankings, {}, [0.5, 0.949], []).k_for_target is None
+    assert MethodResult(rankings, {}, curve, []).k_for_target == 1
+    assert MethodResult(rankings, {}, [0.5, 0.949], []).k_for_target is None
 
 
 def test_the_interval_matches_the_binomial_one():

@@ -7,7 +7,7 @@ from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.dataset import Dataset, read_dataset
 from agent_tool_router.evaluation.metrics import METRICS
 from agent_tool_router.evaluation.mistakes import Confusion, WeakTool, confusions, worst_tools
-from agent_tool_router.evaluation.results import FITTED, ROUTER, Evaluation, Result
+from agent_tool_router.evaluation.results import FITTED, ROUTER, Evaluation, MethodResult
 from agent_tool_router.evaluation.run import evaluate, with_logged_tools
 from agent_tool_router.files import read_tools_file
 from agent_tool_router.tools import estimate_tokens
@@ -105,7 +105,7 @@ def test_mistakes_blame_only_a_tool_that_was_not_needed():
         (Case("in two steps", (("b",),), history=("c",)), "cba"),
     ]
     cases = [case for case, _ in rows]
-    results = {ROUTER: Result([list(ranking) for _, ranking in rows], {}, [], [])}
+    results = {ROUTER: MethodResult([list(ranking) for _, ranking in rows], {}, [], [])}
     tools = {name: Tool(name) for name in "abc"}
     evaluation = Evaluation(tools, {}, cases, 0, 0, 0, 0, results, Counter(), [])
     assert worst_tools(evaluation) == [

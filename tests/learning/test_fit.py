@@ -91,6 +91,19 @@ def test_logs_alone_are_enough():
     assert fitted.fit(traces("mow the lawn", ["t3"], 3)).route("cut the grass", k=1) == ["t3"]
 
 
+def test_a_second_fit_keeps_what_the_first_logs_declared():
+    tool = {"name": "t1", "description": "Pay a bill."}
+    fitted = Router.from_tools([]).fit(traces("settle up", ["t1"], 1, tools=[tool]))
+    again = fitted.fit(traces("settle up", ["t1"], 1))
+    assert [tool.description for tool in again.tools] == ["Pay a bill."]
+
+
+def test_for_tools_keeps_what_was_learned_even_of_a_tool_that_comes_back(router):
+    few = router.fit(JARGON).for_tools([("mow", "Mow the lawn")])
+    assert few.route("Friday zorp please") == ["mow"]
+    assert few.for_tools(TOOLS).route("Friday zorp please", k=1) == ["run_sql"]
+
+
 def test_tools_that_the_catalog_lacks_are_reported_and_never_offered(router, caplog):
     fitted = router.fit(traces("old way", ["retired", "run_sql"], 3))
     assert fitted.tools == router.tools

@@ -95,8 +95,10 @@ def test_lexical_cosines_match_a_dense_computation(rows):
 
 @given(documents, documents)
 def test_an_edited_index_equals_a_fresh_one(old, added):
-    kept, rows = np.arange(0, len(old), 2), old[::2] + added
-    edited = LexicalIndex.of(len(old), entries_of(old)).edited(kept, added, len(rows))
+    sources = np.random.default_rng(0).permutation([*range(0, len(old), 2), *[-1] * len(added)])
+    rest = iter(added)
+    rows = [next(rest) if source < 0 else old[source] for source in sources]
+    edited = LexicalIndex.of(len(old), entries_of(old)).edited(sources, added)
     fresh = LexicalIndex.of(len(rows), entries_of(rows))
     assert all(map(np.array_equal, edited.entries(), fresh.entries()))
 

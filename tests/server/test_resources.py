@@ -4,6 +4,7 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from fastapi import HTTPException
 
@@ -35,13 +36,13 @@ def test_vectors_are_remembered_up_to_a_bound(monkeypatch):
 
         def encode(self, texts):
             self.encoded += "".join(texts)
-            return [[ord(text)] for text in texts]
+            return np.array([[ord(text)] for text in texts])
 
     monkeypatch.setattr(memory_encoder, "_REMEMBERED_TOOLS", 2)
     encoder = memory_encoder.MemoryEncoder(inner := Counting())
-    for texts in ("ab", "bca", "a"):
+    for texts in ("ab", "bca", "ac", "b"):
         assert encoder.embed_tools(list(texts)).tolist() == [[ord(text)] for text in texts]
-    assert inner.encoded == "abca"
+    assert inner.encoded == "abcb"
 
 
 def test_a_failure_is_logged_without_the_request(client, caplog, monkeypatch):

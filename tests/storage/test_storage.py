@@ -68,7 +68,7 @@ def test_round_trip_keeps_everything(tmp_path):
 
 def test_a_saved_router_lends_its_encoder_and_ranker(small):
     lent = Router.from_tools(TOOLS, encoder=FORMAT_1 / "model")
-    assert lent._model.encoder is small._model.encoder
+    assert lent.encoder is small.encoder
     assert lent.rank("rain") != Router.from_tools(TOOLS).rank("rain")
 
 

@@ -77,7 +77,7 @@ def test_other_data_does_not_take_up_an_old_checkpoint(tmp_path):
 def test_a_saved_models_encoder_can_be_kept(tmp_path):
     tiny_bert(tmp_path / "bert")
     kept, base = keep_encoder(bundled_folder(), str(tmp_path / "bert"), tmp_path)
-    assert kept.identity == Router.from_tools([])._model.encoder.identity != base.identity
+    assert kept.identity == Router.from_tools([]).encoder.identity != base.identity
 
 
 def test_a_ranker_trained_from_scratch_routes():
