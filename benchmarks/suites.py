@@ -8,7 +8,7 @@ from agent_tool_router.evaluation.cases import Case, read_case, request_cases
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.apis import apis, in_a_crowd
-from training.corpora.requests import file_of, pooled_tools, requests
+from training.corpora.requests import batch_of, pooled_tools, requests
 from training.corpora.servers import well_known_tools
 from training.corpora.sources import read_lines
 from training.renaming import as_functions
@@ -45,7 +45,7 @@ def _of_kind(cases: Sequence[Case], *kinds: str) -> list[Case]:
 
 
 def held_out_servers(part: str) -> list[Suite]:
-    cases = untrained(c for c in requests(part) if file_of(c).startswith(part) and c.gold)
+    cases = untrained(c for c in requests(part) if batch_of(c).startswith(part) and c.gold)
     tools = pooled_tools(cases)
     english = [case for case in cases if case.kind != "foreign"]
     return [
@@ -104,7 +104,7 @@ def suites_for_dev() -> list[Suite]:
         ("SGD", dialogues.sgd(), "no"),
     ]
     return [
-        *_well_known(untrained(c for c in requests("dev") if file_of(c).startswith("mcp"))),
+        *_well_known(untrained(c for c in requests("dev") if batch_of(c).startswith("mcp"))),
         *held_out_servers("dev"),
         *_made_up_apis(),
         *(Suite(name, c.tools, request_cases(c.dev), seen) for name, c, seen in public),

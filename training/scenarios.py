@@ -20,7 +20,7 @@ from agent_tool_router.tools import Tool
 from training.corpora import dialogues
 from training.corpora.apis import in_a_crowd
 from training.corpora.corpus import in_order
-from training.corpora.requests import file_of, pooled_tools
+from training.corpora.requests import batch_of, pooled_tools
 from training.corpora.servers import well_known_tools
 from training.material import Material
 from training.padding import Padding
@@ -57,8 +57,8 @@ class Scenarios:
         self.api_talks = [c for c in made_up.cases if c.kind in _TALK_KINDS and c.gold]
         self.no_tool = [case for case in own.cases if case.kind == "none"]
         answered = [case for case in own.cases if case.gold]
-        self.well_known = [case for case in answered if file_of(case).startswith("mcp")]
-        self.toucan = [case for case in answered if not file_of(case).startswith("mcp")]
+        self.well_known = [case for case in answered if batch_of(case).startswith("mcp")]
+        self.toucan = [case for case in answered if not batch_of(case).startswith("mcp")]
 
     def __iter__(self) -> Iterator[Scenario]:
         toucan = pooled_tools(self.toucan)

@@ -5,10 +5,42 @@ import pytest
 
 from benchmarks.suites import mcp_test, wording
 from training.corpora.apis import apis
-from training.corpora.requests import PARTS, file_of, requests
+from training.corpora.requests import PARTS, batch_of, mcp_tools, requests
+from training.corpora.sources import is_present
 from training.renaming import as_functions
 
 ALL = [case for part in PARTS for case in requests(part)]
+ONE_TOOL = {"goal", "direct", "plain", "keyword"}
+LATER = {"followup", "switch"}
+KINDS = {*ONE_TOOL, *LATER, "value", "multi", "foreign", "opening", "none"}
+
+
+def test_every_row_has_the_fields_of_its_kind():
+    for case in (*ALL, *(case for part in ("train", "ranker", "dev") for case in apis(part)[1])):
+        assert case.kind in KINDS and case.query.strip(), case
+        assert bool(case.context) == (case.kind in LATER), case
+        assert case.context or not case.history, case
+        if case.kind not in {*LATER, "opening"}:
+            assert bool(case.gold) == (case.kind != "none"), case
+        assert case.kind not in ONE_TOOL or len(case.gold) == 1, case
+        assert case.kind != "multi" or len(case.gold) > 1, case
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_batch_is_in_a_split_that_may_hold_it(part):
+    allowed = {part, "no"} if part == "test" else {part, "no", "mcp"}
+    assert {batch_of(case).partition("-")[0] for case in requests(part)} <= allowed
+
+
+def test_no_conversation_is_in_two_splits():
+    for first, second in combinations(PARTS, 2):
+        assert not {c.task for c in requests(first)} & {c.task for c in requests(second)}
+
+
+@pytest.mark.skipif(not is_present("toucan", "mcp-servers"), reason="needs the servers' corpora")
+def test_every_label_of_the_requests_is_a_tool():
+    labels = {name for case in ALL for names in (*case.gold, case.history) for name in names}
+    assert not labels - mcp_tools().keys()
 
 
 def test_the_corpus_has_every_kind_in_quantity():
@@ -23,7 +55,7 @@ def test_the_corpus_has_every_kind_in_quantity():
 
 def test_parts_share_no_toucan_server():
     def servers(part):
-        cases = (case for case in requests(part) if not file_of(case).startswith("mcp"))
+        cases = (case for case in requests(part) if not batch_of(case).startswith("mcp"))
         return {name.partition("__")[0] for case in cases for need in case.gold for name in need}
 
     for first, second in combinations(PARTS, 2):

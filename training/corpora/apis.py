@@ -20,7 +20,7 @@ def apis(part: str) -> tuple[list[Tool], list[Case]]:
     tools: list[Tool] = []
     cases: list[Case] = []
     taken: set[str] = set()
-    for api in (row for file in sorted(FOLDER.glob(f"{part}-*.jsonl")) for row in read_lines(file)):
+    for api in read_lines(FOLDER / f"{part}.jsonl"):
         server = api["api"] if api["api"] not in taken else f"{api['api']}-{len(taken)}"
         taken.add(server)
         names = {f["name"]: f"{server}__{f['name']}" for f in api["functions"]}

@@ -5,35 +5,27 @@ import functools
 from collections.abc import Iterable
 from pathlib import Path
 
-from agent_tool_router.evaluation.cases import Case, position, read_case
+from agent_tool_router.evaluation.cases import Case, read_case
 from agent_tool_router.tools import Tool
 from training.corpora.servers import toucan_servers, well_known_tools
 from training.corpora.sources import read_lines
 
 FOLDER = Path(__file__).parent.parent / "requests"
 PARTS = ("train", "ranker", "dev", "test")
-# Where a file is not about servers of its own, its conversations are shared out by these bounds.
-_SHARES = {
-    "mcp": (("dev", 0.06), ("ranker", 0.2), ("train", 1.0)),
-    "no": (("test", 0.12), ("dev", 0.22), ("ranker", 0.45), ("train", 1.0)),
-}
 
 
 @functools.cache
 def requests(part: str) -> list[Case]:
-    """The requests of one of `PARTS`. A case's task is the name of its file and its opening."""
+    """The requests of one of `PARTS`. A case's task is its batch and its first message."""
     cases = []
-    for file in sorted(FOLDER.glob("*.jsonl")):
-        prefix = file.stem.partition("-")[0]
-        for case in map(read_case, read_lines(file)):
-            opening = (*case.context, case.query)[0].casefold()
-            shares = _SHARES.get(prefix, ((prefix, 1.0),))
-            if next(name for name, bound in shares if position(opening) < bound) == part:
-                cases.append(dataclasses.replace(case, task=f"{file.stem}: {opening}"))
+    for row in read_lines(FOLDER / f"{part}.jsonl"):
+        case = read_case(row)
+        opening = (*case.context, case.query)[0].casefold()
+        cases.append(dataclasses.replace(case, task=f"{row['batch']}: {opening}"))
     return cases
 
 
-def file_of(case: Case) -> str:
+def batch_of(case: Case) -> str:
     return (case.task or "").partition(":")[0]
 
 

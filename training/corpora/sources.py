@@ -26,6 +26,11 @@ def corpora_folder() -> Path:
     return Path(os.environ.get(FOLDER_VARIABLE) or default)
 
 
+def is_present(*names: str) -> bool:
+    """Whether these corpora can be loaded with no download."""
+    return all((corpora_folder() / name).exists() for name in names)
+
+
 @functools.cache
 def corpus_folder(name: str) -> Path:
     """The checked files of one corpus, downloaded if they are not there."""
