@@ -1,4 +1,4 @@
-"""Put what the dialects read into turns."""
+"""Assemble turns from the messages, calls and results that each dialect's reader finds."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class Builder:
             self._group = None
 
     def assistant(self) -> None:
-        """Begin a message of the assistant's, which is a reply unless a call follows."""
+        """Begin an assistant message. It counts as a reply unless a call follows."""
         self.end_group()
         if self.turns:
             self.turns[-1].replied = True
@@ -34,7 +34,7 @@ class Builder:
         self._in_message.clear()
 
     def has_call(self, call_id: Any) -> bool:
-        """Whether the message that is being read has already given this call in another form."""
+        """Whether the current message has already listed this call in another format."""
         return call_id is not None and str(call_id) in self._in_message
 
     def call(self, name: Any, call_id: Any, arguments: Any, *, built_in: bool = False) -> Call:
@@ -53,13 +53,13 @@ class Builder:
         return call
 
     def result(self, call_id: Any, content: Any, failed: Any = False, name: Any = None) -> None:
-        """A result whose call was trimmed from the conversation is passed over."""
+        """Attach a result to its call. It is ignored if the call was trimmed from the messages."""
         self._group = None
         if call := self._answered(None if call_id in (None, "") else str(call_id), name):
             finish(call, content, failed)
 
     def _answered(self, call_id: str | None, name: Any) -> Call | None:
-        # Some servers give every call of a message one id, or none: then order decides.
+        # Some servers give a message's calls the same id, or none. Those are matched in order.
         latest = self._pending.get(call_id) if call_id else None
         if latest is not None and latest.result is None and not self._shares_id(latest):
             return latest

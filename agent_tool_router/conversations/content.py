@@ -8,7 +8,7 @@ from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.errors import TraceError
 
 Fields = Callable[[str], Any]
-"""Gives a field by name, or None."""
+"""Looks up a field by name, and returns None if it is missing."""
 
 TEXT_TYPES = frozenset({"text", "input_text", "output_text"})
 
@@ -20,7 +20,7 @@ def fields(value: Any) -> Fields:
 
 
 def label(value: Any) -> str | None:
-    """A role or a type, which is looked up in tables and so must be text."""
+    """Check that a role or type is a string, since it is used as a lookup key."""
     if value is None or isinstance(value, str):
         return value
     raise TraceError(f"a role or a type must be text, got {type(value).__name__}")
@@ -36,7 +36,7 @@ def items(value: Any, name: str) -> Sequence[Any]:
 
 
 def within_limit(text: str) -> str:
-    """A request stands before or after a pasted document, so the middle is what goes."""
+    """Cut the middle of a long text, since a request comes before or after a pasted document."""
     half = MAX_TEXT_CHARS // 2
     return text if len(text) <= MAX_TEXT_CHARS else f"{text[: half - 1]}\n{text[-half:]}"
 

@@ -19,7 +19,7 @@ class Call:
     id: str | None = None
     raw_arguments: Any = None
     built_in: bool = False
-    """A tool of the provider's, such as its web search, which no router ranks."""
+    """Whether the LLM provider runs the tool itself, like its web search. These are not ranked."""
     failed: bool = False
     result: str | None = None
     """The result's text; None while the call is pending."""
@@ -96,7 +96,7 @@ class Conversation:
         return list(dict.fromkeys(call.name for call in self.calls))
 
     def traces(self, task: str | None = None) -> list[Trace]:
-        """A trace for each message of the user's that led to a call which did not fail."""
+        """One trace for each user message that led to at least one call that did not fail."""
         traces = []
         context: list[str] = []
         history: list[str] = []

@@ -1,4 +1,4 @@
-"""Tell a result that plainly is an error, where the message does not flag it."""
+"""Recognise an error from a result's text, for messages that do not flag failures."""
 
 import json
 import re

@@ -21,7 +21,7 @@ _FALSE = _words("""false f no n 0 0.0 falsch nein faux non falso não onwaar nee
     falskt falsk usann epätosi hamis yanlış yanliş ложь нет 否""")
 _SUCCEEDED = _words("""ok okay success successful succeeded succeed complete completed done
     finished pass passed executed unset noerror""")
-# One that has not ended is no success either.
+# A call that has not finished does not count as a success either.
 _FAILED = _words("""error errors errored err fail fails failed failure exception fatal crashed
     timeout timedout timed deadline expired cancelled canceled aborted interrupted killed rejected
     refused denied blocked forbidden unauthorized unauthorised invalid unavailable unsuccessful
@@ -35,8 +35,10 @@ _NO_MESSAGE = EMPTY | _FALSE | {"ok", "no error"}
 
 
 def reports_failure(record: Fields, *, strict: bool) -> bool:
-    """With `strict`, a value that is not understood raises. Otherwise it counts only in a flag of
-    failure, where it is likely to be the message.
+    """Whether any of the record's status fields says that the call failed.
+
+    An unrecognised value raises if `strict`. Otherwise it is ignored, except in a failure flag
+    such as `is_error`, where it is probably the error message.
     """
     failed = False
     for keys, read in _READERS:
@@ -77,7 +79,7 @@ def _is_failed_status(text: str) -> bool | None:
         return True
     if said and said[0] in _SUCCEEDED:
         return False
-    # Is 0 an exit status, or false?
+    # A bare number is ambiguous: 0 may be a successful exit status, or false.
     return _is_false(text) if said else None
 
 

@@ -21,7 +21,7 @@ def unwrap(kind: str, message: Fields) -> tuple[str | None, Fields]:
 
 
 def read_other_calls(message: Fields, builder: Builder) -> None:
-    """Calls whose arguments did not parse, and those that old versions left in OpenAI's form."""
+    """Read calls with unparsable arguments, and those that old versions keep in OpenAI's format."""
     invalid = items(message("invalid_tool_calls"), "invalid_tool_calls")
     for call in map(fields, invalid):
         if call("name") and not builder.has_call(call("id")):

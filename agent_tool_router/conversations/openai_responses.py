@@ -9,7 +9,7 @@ _OWN_CALLS = frozenset({"function_call", "custom_tool_call", "mcp_call"})
 
 
 def read_item(kind: str, item: Fields, builder: Builder) -> None:
-    """Reasoning, references, approvals and the like say nothing of which tool was called."""
+    """Read a call or a result. Other items, such as reasoning and approvals, are ignored."""
     if kind.endswith("_output"):
         failed = reports_failure(item, strict=False)
         builder.result(item("call_id"), item("output") or item("tools"), failed)

@@ -19,7 +19,7 @@ from agent_tool_router.errors import TraceError
 # Agent harnesses put their own notes in the user's role, under these tags.
 _TAG = "<(system-reminder|tool_response)>"
 _OPENING_NOTES = re.compile(rf"(?:\s*{_TAG}.*?(?:</\1>\s*|\Z))+", re.DOTALL)
-# Further on, a tag that is not closed is the user's mention of it. Stopping at the next such tag
+# Later in the text, an unclosed tag is just the user mentioning it. Stopping at the next such tag
 # keeps the search linear.
 _LATER_NOTE = re.compile(rf"{_TAG}(?:[^<]++|<(?!/?\1>))*+</\1>\s*")
 
@@ -27,7 +27,7 @@ _LATER_NOTE = re.compile(rf"{_TAG}(?:[^<]++|<(?!/?\1>))*+</\1>\s*")
 def read_conversation(messages: Any) -> Conversation:
     """Read OpenAI Chat or Responses, Anthropic or LangChain messages, as dicts or objects.
 
-    Plain text is one message of the user's, as it is for Responses and LangChain.
+    A plain string is read as one user message, as in Responses and LangChain.
     """
     if isinstance(messages, str):
         messages = [messages]

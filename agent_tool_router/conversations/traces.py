@@ -39,7 +39,7 @@ class Trace:
     task: str | None = None
 
     def __post_init__(self) -> None:
-        """Lists will do for the tuples, and a name for a group of one."""
+        """Validate and normalise: lists become tuples, and a bare name becomes a group of one."""
         if not isinstance(self.query, str):
             raise TraceError(f"'query' must be text, got {type(self.query).__name__}")
         calls = _as_list(self.calls, "calls")

@@ -1,4 +1,4 @@
-"""Rows of CSV and its kin, without the lines around them that are not data."""
+"""Read rows from CSV and similar files, skipping titles, rules, notes and totals."""
 
 import csv
 import re
@@ -25,7 +25,7 @@ _FIGURE = re.compile(r"[\W\d_]*|\d[\d.,]* \w+|=.*|None|nan|OK")
 
 
 def is_total(cells: Iterable[Any]) -> bool:
-    """Whether a row is a sheet's closing line: a word such as "Total", then figures at most."""
+    """Whether a row is a totals line: a word such as "Total", followed only by figures."""
     texts = (text for cell in cells if cell is not None and (text := str(cell).strip()))
     if not _TOTAL.fullmatch(label := next(texts, "")):
         return False
@@ -54,7 +54,7 @@ def sheet_rows(name: str, stream: IO[str]) -> Rows:
             continue
         if cells and FENCE.fullmatch(cells[0]) and not any(cells[1:]):
             outside = fenced and not outside
-        # Files that were joined repeat the header.
+        # Concatenated files repeat the header.
         elif not (outside or _is_decoration(cells) or _is_header(cells, header)):
             yield f"{name}:{first}", _table_row(header, cells, delimiter)
 
@@ -72,7 +72,7 @@ def _is_header(cells: list[str], header: list[str]) -> bool:
 def _find_header(name: str, stream: IO[str]) -> tuple[list[str], str, int, bool]:
     """The first line with two cells or more; a title or Excel's `sep=` line may stand above it.
 
-    With it come the delimiter, its line's number, and whether it is inside a fence.
+    Returns the header, the delimiter, the line number, and whether it is inside a code fence.
     """
     number, fenced = 0, False
     for number, line in enumerate(stream, 1):

@@ -1,4 +1,4 @@
-"""Read logs as people have them."""
+"""Read agent logs in the formats that people already have."""
 
 from agent_tool_router.logs.log import Log
 

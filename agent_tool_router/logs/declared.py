@@ -24,7 +24,7 @@ def add_declared(known: dict[str, Tool], entries: Iterable[Any]) -> None:
 
 
 def own_tools(entries: Iterable[Any]) -> Iterator[Any]:
-    """Without the provider's built-in tools, and without bare names, which define nothing."""
+    """Skip the provider's built-in tools and bare names, and flatten namespaces."""
     for entry in entries:
         entry = decoded(entry, "a tool") if looks_like_json(entry) else entry
         kind = fields(entry)("type")
@@ -52,7 +52,7 @@ def _read(entry: Any) -> Tool:
 
 
 def _standard(schema: Any) -> Any:
-    """Arrow gives each schema the keys of all others, as None. ToolACE calls an object a dict."""
+    """Drop the None keys that Arrow pads schemas with, and rename ToolACE's "dict" to "object"."""
     if not isinstance(schema, dict):
         return schema
     return {

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_tool_router.logs.values import decoded
 
-# A tag that prose only mentions has no object after it.
+# Requiring JSON after the tag skips prose that only mentions it.
 _CALL = re.compile(r"<tool_call>(?:\s|\\n)*(?=[{\[])")
 _RESULT = "<tool_response>"
 

@@ -16,7 +16,7 @@ _WRAPPERS = ("traces", "spans", "data", "rows", "records", "items")
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """A conversation as one row has it. A later row may hold more of it."""
+    """A conversation as read from one row. A later row may hold more of it."""
 
     conversation: Conversation
     declared: Sequence[Any] = ()
@@ -58,7 +58,7 @@ def run_of(
 
 
 def read_run(row: dict[str, Any]) -> Run | None:
-    """None if the row is of another layout."""
+    """The row's conversation, or None if the row has another layout."""
     if first(row, ("calls", "gold", "answers", "tool", "tool_name")) is not None:
         return None
     request = _object(first(row, ("request", "body"))) or row

@@ -25,14 +25,14 @@ _TRACE_KEYS = frozenset({"query", "calls", "context", "history", "task", "versio
 
 
 class Log:
-    """The traces of a source, streamed. `tools` fills with those that its rows declare.
+    """Streams the traces of a source, and collects the tools that its rows declare in `tools`.
 
     `source` is a file, a folder, `hf://org/name`, a data set, rows, or a list of these. A bad row
     raises `TraceError`; with `on_error`, that is called with the error and reading goes on.
     `on_progress` is called now and then with the number of rows read.
 
-    A row that is a trace comes at once. Conversations and spans come after the last row, since any
-    row may continue them.
+    A row that is a trace is yielded at once. Conversations and spans are yielded after the last
+    row, since any later row may continue them.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class Log:
 
 
 def _is_plain_trace(row: Any) -> bool:
-    """Such a row skips the tests for every other layout."""
+    """A fast path: a row in our own trace format skips the checks for other layouts."""
     if type(row) is not dict or type(row.get("calls")) is not list:
         return False
     return row.keys() <= _TRACE_KEYS and dict not in map(type, row["calls"])

@@ -14,7 +14,7 @@ from agent_tool_router.logs.scratch import Scratch, Shelf
 from agent_tool_router.logs.values import decoded, task_of
 
 Groups = Iterator[tuple[str, Callable[[], list[Run]]]]
-"""The place where each group of rows begins, and what reads it."""
+"""For each group of rows: its first row's location, and a function that reads it."""
 
 _MESSAGE_TYPE = re.compile(
     r"human|ai|system|tool|function|constructor|reasoning|item_reference|compaction"
@@ -56,11 +56,11 @@ class MessageRows:
             if isinstance(row, dict) and row.get("role") in ("tool", "function"):
                 reports_failure(row.get, strict=True)  # A live conversation is read more leniently.
         except TraceError:
-            row = row | {"is_error": True}  # With no result, its call would count as a success.
+            row = row | {"is_error": True}  # Stored anyway, or its call would count as a success.
             raise
         finally:
             if task is None and location.endswith("]"):
-                # From the caller's own list, which may hold SDK objects that JSON would spoil.
+                # The caller's own list may hold SDK objects, which would not survive JSON.
                 self._objects.setdefault(origin, []).append((location, None, row))
             else:
                 self._shelf.add(["task", task] if task else ["file", origin], (location, task, row))

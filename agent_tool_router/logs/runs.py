@@ -1,12 +1,12 @@
-"""Learn each run once, however many rows hold a part of it.
+"""Deduplicate runs, so that each is learned once however many rows hold a part of it.
 
-A logger at the model's door writes the whole message list at every step. Two rules undo that:
+A logger of model requests writes the whole message list at every step. Two rules undo that:
 
-- A conversation passes through states, each a hash of all that came before. A row that ends in a
-  state which a longer row passed through is a part of that row. One long row accounts for one
-  short row in each state, so runs that merely look alike still count.
-- A provider's call id names one call. It counts once, even where the history was trimmed or an
-  answer was generated again, and no row is the start of another.
+- A conversation passes through states, each a hash of everything before it. A row that ends in a
+  state that a longer row passed through is a prefix of it, and is dropped. Each long row cancels
+  only one short row per state, so separate runs that merely look alike still count.
+- A provider's call id identifies one call, which counts once. This covers trimmed histories and
+  regenerated answers, where no row is a prefix of another.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ from agent_tool_router.conversations import Call, Conversation, Turn
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.logs.scratch import Scratch
 
-# Unlike "call_0" or "functions.search:0", which every conversation of some servers has.
+# Excludes ids such as "call_0" or "functions.search:0", which some servers reuse everywhere.
 _RANDOM_ID = re.compile(r"[A-Za-z0-9]{12}")
 _STATE_BYTES = 12
 _TABLES = """
@@ -112,7 +112,7 @@ def _digest(*parts: Any) -> bytes:
 
 
 def _opening(conversation: Conversation) -> str:
-    """A task's name from the user's words up to the first call, which copies of it share."""
+    """A task id: a hash of the user's words up to the first call, which copies of a run share."""
     words: list[str] = []
     for turn in conversation.turns:
         words += unicodedata.normalize("NFKC", turn.query).casefold().split()
@@ -143,7 +143,7 @@ def _one(database: sqlite3.Connection, query: str, key: Any) -> Any:
 
 
 def _new_traces(database: sqlite3.Connection, task: str, outline: list[Any]) -> Iterator[Trace]:
-    """The traces of a run, in which calls that an earlier row gave are only history."""
+    """The traces of a run. Calls already learned from an earlier row appear only as history."""
     turns: list[Turn] = []
     tasks_before: dict[str, str | None] = {}
     for query, groups in outline:

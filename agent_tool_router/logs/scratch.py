@@ -1,4 +1,4 @@
-"""Room on disk for what must wait until the last row, so that memory stays constant."""
+"""Temporary disk storage for rows that wait for the end of a log, to keep memory constant."""
 
 import json
 import sqlite3
@@ -30,7 +30,7 @@ class Scratch:
 
 
 class Shelf:
-    """Values that come in any order, and leave in groups, in the order that the groups began."""
+    """Collects values by group on disk, and returns the groups in order of first appearance."""
 
     def __init__(self, scratch: Scratch, name: str) -> None:
         self._scratch, self._name, self._used = scratch, name, False

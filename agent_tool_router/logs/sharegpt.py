@@ -119,7 +119,7 @@ def _results(message: dict[str, Any], text: Any, waiting: int) -> list[dict[str,
         one_each = isinstance(listed, list) and len(listed) == waiting
         several = one_each and (waiting > 1 or _is_envelope(listed and listed[0]))
         results = listed if several and not message.get("tool_call_id") else [text]
-    # Of several results, the turn's own fields do not say which one they are about.
+    # With several results, the message's own id and status cannot be assigned to one of them.
     outer = {key: message[key] for key in message.keys() & {"tool_call_id", *flags.KEYS}}
     return [{**(outer if len(results) == 1 else {}), **_as_message(item)} for item in results]
 
@@ -131,7 +131,7 @@ def _as_message(result: Any) -> dict[str, Any]:
 
 
 def _is_envelope(result: Any) -> bool:
-    """Whether it says which call it answers, and so is more than the tool's own data."""
+    """Whether a result is wrapped with its call's id or name, rather than being bare tool data."""
     if not isinstance(result, dict):
         return False
     named = "name" in result and not result.keys().isdisjoint({"error", *_CONTENT})
@@ -139,7 +139,7 @@ def _is_envelope(result: Any) -> bool:
 
 
 def _parsed(text: Any) -> Any:
-    """A result is any text, so one that is not JSON is no error."""
+    """Parse a result if it is JSON. Any other text is returned unchanged."""
     with contextlib.suppress(TraceError):
         return decoded(text, "a result") if looks_like_json(text) else text
     return text

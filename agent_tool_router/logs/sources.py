@@ -1,4 +1,4 @@
-"""From what the user passes to rows, each with its place."""
+"""Turn any supported source into rows, each with its location for error messages."""
 
 import os
 import re
@@ -11,14 +11,14 @@ from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import TraceError, import_extra
 from agent_tool_router.files import OnError, Rows, read_rows
 
-# One slash too, because `Path("hf://a/b")` keeps no more.
+# Accepts a single slash, because `Path("hf://a/b")` collapses the two.
 _HUB = re.compile(r"hf:/+(?:datasets/(?=[^/?]+/))?([^?]*)(?:\?(.*))?", re.DOTALL)
 _HUB_OPTIONS = {"config": "name", "split": "split", "revision": "revision"}
 
 
 @dataclass(frozen=True, slots=True)
 class Placed:
-    """A source that is already being read, so that its rows have their places."""
+    """A source that is already being read, whose rows come with their locations."""
 
     rows: Rows
 
@@ -73,7 +73,7 @@ def _hub_rows(name: str, query: str) -> Rows:
 
 
 def _data_set_rows(data_set: Any, location: str) -> Rows:
-    """Of several splits only `train` is read, so that the others can still test the result."""
+    """Read only `train` if there are several splits, to leave the others for testing."""
     if isinstance(data_set, Mapping):
         if "train" not in data_set and len(data_set) != 1:
             raise TraceError(f"{location}: choose one of the splits {list(map(str, data_set))}")

@@ -1,4 +1,4 @@
-"""Count a call once, though several spans record it or a reply offers several."""
+"""Count a call once, even if several spans record it or a response has several choices."""
 
 import re
 from collections import defaultdict
@@ -10,13 +10,13 @@ from agent_tool_router.logs.spans import AGENT, SERVER, Span
 
 
 def with_choices_made(spans: list[Span]) -> list[Span]:
-    """Each span's messages end in the choice that was acted on, or else in the first."""
+    """Append to each span's messages the choice that the agent acted on, or else the first."""
     made = []
     for position, span in enumerate(spans):
         choices = span.choices or [[]]
         if len(choices) > 1:
             done = _done_next(span, spans[position + 1 :])
-            choices = sorted(choices, key=lambda choice: -len(done & _marks(choice)))
+            choices = sorted(choices, key=lambda choice: -len(done & _names_and_ids(choice)))
         made.append(replace(span, messages=span.messages + choices[0]))
     return made
 
@@ -27,20 +27,20 @@ def _done_next(span: Span, later: list[Span]) -> set[str | None]:
     for other in later:
         done |= {other.tool, other.call_id}
         if other.messages:
-            done |= _marks(other.messages[len(span.messages) :])
+            done |= _names_and_ids(other.messages[len(span.messages) :])
             break
     return done - {None}
 
 
-def _marks(messages: list[object]) -> set[str | None]:
+def _names_and_ids(messages: list[object]) -> set[str | None]:
     return {mark for call in read_conversation(messages).calls for mark in (call.name, call.id)}
 
 
 def distinct_executions(spans: list[Span], called: Collection[str]) -> list[Span]:
     """One span for each call, under the name that the agent has for the tool.
 
-    An MCP call may have a span from the agent, from its MCP client and from the server. `called`
-    is the names in the agent's messages.
+    The agent, its MCP client and the server may each record a span for one MCP call. `called`
+    holds the tool names in the agent's messages.
     """
     executions = {span.id: span for span in spans if span.tool}
     inner: dict[str, list[Span]] = defaultdict(list)
@@ -50,7 +50,7 @@ def distinct_executions(spans: list[Span], called: Collection[str]) -> list[Span
         (inner[outer.id] if outer else outermost).append(span)
 
     def failed(span: Span) -> bool:
-        """A call that was sent again ended as its last attempt did."""
+        """The outcome of a retried call is that of its last attempt."""
         return span.failed is not False or any(map(failed, inner[span.id][-1:]))
 
     return [replace(s, failed=failed(s), tool=_agents_name(s, called)) for s in outermost]
@@ -62,7 +62,7 @@ def _outer(span: Span, executions: dict[str, Span]) -> Span | None:
         return parent
     if span.layer == AGENT:
         return None
-    # Spans of the transport may lie between, and a server has its own clock.
+    # Match by name and time: transport spans may sit in between, and a server's clock may differ.
     above = (
         other
         for other in executions.values()
@@ -76,7 +76,7 @@ def _outer(span: Span, executions: dict[str, Span]) -> Span | None:
 
 
 def _encloses(outer: Span, inner: Span) -> bool:
-    """Two calls of one tool may overlap too, so in one layer only another name tells a copy."""
+    """Whether `outer` wraps the same call. In one layer, it must also have a longer tool name."""
     distinct = outer.layer != inner.layer or len(outer.tool or "") > len(inner.tool or "")
     return distinct and outer.start <= inner.start and inner.end <= outer.end
 
@@ -88,6 +88,6 @@ def _agents_name(span: Span, called: Collection[str]) -> str | None:
 
 
 def _is_alias(name: str | None, own: str | None) -> bool:
-    """Whether `name` is a server's `own` name for a tool, or that respelled or behind a prefix."""
+    """Whether `name` is the server's tool name `own`, ignoring case, punctuation and any prefix."""
     whole, end = (re.sub(r"[\W_]+", "_", f"_{text}").casefold() for text in (name, own))
     return whole.endswith(end)

@@ -16,7 +16,7 @@ from agent_tool_router.logs.scratch import Scratch, Shelf
 from agent_tool_router.logs.span_copies import distinct_executions, with_choices_made
 from agent_tool_router.logs.spans import Span, read_span
 
-_Heard = list[tuple[Span, Conversation]]
+_Recorded = list[tuple[Span, Conversation]]
 _NO_REQUEST = (
     "the trace has tool calls, but no span before them holds the user's message; "
     "turn on content capture, so that spans have it in 'gen_ai.input.messages'"
@@ -39,10 +39,10 @@ class Spans:
             return []
         self._has_gen_ai = True
         trace_id, span, declared = found
-        # Now, so that a bad span is reported at its own line.
+        # Parse now, so that a bad span is reported at its own line.
         read_conversation(chain(span.messages, *span.choices))
         self._shelf.add(trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)])
-        if span.failed is None:  # It is kept, or its call would count as a success.
+        if span.failed is None:  # The span is still stored, or its call would count as a success.
             raise TraceError("the span's status does not say whether the call succeeded")
         return declared
 
@@ -53,7 +53,7 @@ class Spans:
                 self._first_passed_over,
             )
         for values in self._shelf.groups():
-            # An exporter that tries again sends a span twice.
+            # An exporter that retries may send a span twice.
             spans = {span.id: span for span in (Span(*value) for value in values)}
             ordered = sorted(spans.values(), key=lambda span: span.start)
             yield ordered[0].location, partial(_runs, ordered)
@@ -62,19 +62,19 @@ class Spans:
 def _runs(spans: list[Span]) -> list[Run]:
     spans = with_choices_made(spans)
     models = [span for span in spans if not span.tool and not span.is_agent]
-    # An agent's span repeats what the spans of its model say.
-    heard = _conversations(models) or _conversations([span for span in spans if span.is_agent])
-    if any(conversation.history and not conversation.query for _, conversation in heard):
+    # Agent spans repeat their model spans, so they are only a fallback.
+    recorded = _conversations(models) or _conversations([span for span in spans if span.is_agent])
+    if any(conversation.history and not conversation.query for _, conversation in recorded):
         raise TraceError(_NO_REQUEST)
-    called = {call.name for _, conversation in heard for call in conversation.calls}
-    unmatched = _mark_failures(heard, distinct_executions(spans, called))
-    _attach(unmatched, heard, [span.start for span in models])
+    called = {call.name for _, conversation in recorded for call in conversation.calls}
+    unmatched = _mark_failures(recorded, distinct_executions(spans, called))
+    _attach(unmatched, recorded, [span.start for span in models])
     task = next((span.task for span in spans if span.task), None)
-    return [Run(conversation, task=span.task or task) for span, conversation in heard]
+    return [Run(conversation, task=span.task or task) for span, conversation in recorded]
 
 
-def _conversations(spans: list[Span]) -> _Heard:
-    heard: _Heard = []
+def _conversations(spans: list[Span]) -> _Recorded:
+    recorded: _Recorded = []
     so_far: dict[str, list[Any]] = {}
     for span in spans:
         messages = span.messages
@@ -85,28 +85,28 @@ def _conversations(spans: list[Span]) -> _Heard:
             conversation = read_conversation(messages)
         if conversation.turns:
             so_far[span.parent] = messages
-            if not heard or _outline(conversation) != _outline(heard[-1][1]):
-                heard.append((span, conversation))
-    return heard
+            if not recorded or _outline(conversation) != _outline(recorded[-1][1]):
+                recorded.append((span, conversation))
+    return recorded
 
 
 def _outline(conversation: Conversation) -> list[Any]:
-    """Equal for a request that was sent again, and for steps whose calls were not recorded."""
+    """A key that is equal for a retried request, and for steps whose calls were not recorded."""
     return [(turn.query, turn.groups) for turn in conversation.turns]
 
 
-def _asked_before(span: Span, heard: _Heard) -> Conversation | None:
-    count = bisect_right(heard, span.start, key=lambda item: item[0].start)
-    return heard[count - 1][1] if count else None
+def _asked_before(span: Span, recorded: _Recorded) -> Conversation | None:
+    count = bisect_right(recorded, span.start, key=lambda item: item[0].start)
+    return recorded[count - 1][1] if count else None
 
 
-def _mark_failures(heard: _Heard, executions: list[Span]) -> list[Span]:
-    """Flag the calls whose execution failed. Returns the executions that no message has."""
-    copies = _copies_of_calls(heard)
+def _mark_failures(recorded: _Recorded, executions: list[Span]) -> list[Span]:
+    """Flag the calls whose execution failed. Returns the executions that match no call."""
+    copies = _copies_of_calls(recorded)
     unmatched = []
     executed: Counter[Any] = Counter()
     for span in executions:
-        asked = _asked_before(span, heard)
+        asked = _asked_before(span, recorded)
         key = asked and asked.query, span.tool, span.call_id
         calls = (
             copies.get((*key, _count(executed, key)))
@@ -120,11 +120,13 @@ def _mark_failures(heard: _Heard, executions: list[Span]) -> list[Span]:
     return unmatched
 
 
-def _copies_of_calls(heard: _Heard) -> dict[Any, list[Call]]:
-    """Each later span repeats a call. Ids may be missing or repeat, so it is also known as the
-    nth of its kind in its turn."""
+def _copies_of_calls(recorded: _Recorded) -> dict[Any, list[Call]]:
+    """Index every copy of each call, since later spans repeat the earlier calls.
+
+    Ids may be missing or reused, so a call is also indexed as the nth such call in its turn.
+    """
     copies: dict[Any, list[Call]] = defaultdict(list)
-    for turn in (turn for _, conversation in heard for turn in conversation.turns):
+    for turn in (turn for _, conversation in recorded for turn in conversation.turns):
         seen: Counter[Any] = Counter()
         for call in turn.calls:
             for call_id in {None, call.id or "without id"}:
@@ -140,15 +142,15 @@ def _count(counts: Counter[Any], key: Any) -> int:
     return counts[key]
 
 
-def _attach(executions: list[Span], heard: _Heard, model_starts: list[float]) -> None:
+def _attach(executions: list[Span], recorded: _Recorded, model_starts: list[float]) -> None:
     """Add each execution to the last request before it.
 
-    Those that overlap, or that follow the same call of the model, were asked for together.
+    Executions that overlap, or that follow the same model call, form one parallel group.
     """
     group: list[Call] = []
     last_turn, last_step, busy_until = None, 0, 0.0
     for span in executions:
-        if (asked := _asked_before(span, heard)) is None:
+        if (asked := _asked_before(span, recorded)) is None:
             raise TraceError(_NO_REQUEST)
         turn, step = asked.turns[-1], bisect_right(model_starts, span.start)
         together = span.start < busy_until or (len(model_starts) > 1 and step == last_step)

@@ -188,14 +188,14 @@ def _sent(attributes: dict[str, Any]) -> list[Any]:
 def _choices(attributes: dict[str, Any], is_agent: bool) -> list[list[Any]]:
     answered = decoded_list(attributes.get("gen_ai.output.messages"), "gen_ai.output.messages")
     answered = answered or _numbered_messages(attributes, "gen_ai.completion.", "assistant")
-    # An agent's span, or one with results in it, holds the steps of a run.
+    # In an agent's span, or one that includes results, the messages are steps, not choices.
     if (
         len(answered) < 2
         or is_agent
         or any(fields(message)("role") != "assistant" for message in answered)
     ):
         return [answered]
-    # So may one whose messages do not each end: a text, say, and then a call.
+    # They may also be parts of one reply, such as a text and then a call. These suggest choices:
     ended = all(fields(message)("finish_reason") for message in answered)
     calling = sum(bool(read_conversation([message]).calls) for message in answered)
     asked_for = str(attributes.get("gen_ai.request.choice.count", 1)) != "1"

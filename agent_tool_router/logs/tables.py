@@ -31,7 +31,7 @@ _SEPARATORS = re.compile(r"[,;|\n]")
 
 
 def columns(row: Mapping[Any, Any]) -> dict[str, Any]:
-    """With the names that a CSV file's columns get, and "" for each word that means no value."""
+    """Normalise column names as for a CSV file, and replace null markers such as "n/a" with ""."""
     named = {str(key).lower().replace(" ", "_"): value for key, value in row.items()}
     return {key: "" if _is_null(key, value) else value for key, value in named.items()}
 
@@ -39,7 +39,7 @@ def columns(row: Mapping[Any, Any]) -> dict[str, Any]:
 def _is_null(key: str, value: Any) -> bool:
     if not isinstance(value, str) or len(value) > _LONGEST_NULL:
         return False
-    # A user may say "none", and so may a label.
+    # "none" is a valid query or kind, so only the database null marker counts there.
     return value == "\\N" if key in (*_QUERY, "kind") else value.lower() in EMPTY
 
 
@@ -61,7 +61,7 @@ def checked_trace(row: dict[str, Any]) -> Trace:
 def read_table_row(given: dict[str, Any]) -> tuple[list[Trace], list[Any]]:
     """The row's trace, and the tools that it declares.
 
-    A row whose calls all failed has no trace: one without calls would say that none was needed.
+    A row whose calls all failed gives no trace, since an empty one would mean "no tool needed".
     """
     row = columns(given)
     has_answer = any(key in row for key in _ANSWERS)
@@ -90,7 +90,7 @@ def read_table_row(given: dict[str, Any]) -> tuple[list[Trace], list[Any]]:
 
 
 def read_labelled_row(row: dict[str, Any]) -> Trace:
-    """Each item of the trace's `calls` is a need: the names of which any would do."""
+    """Read a row with `gold`. Each item of the trace's `calls` lists the names that meet a need."""
     if not any(key in row for key in _QUERY) or row.get("gold") is None:
         raise TraceError("expected 'query' and 'gold', which is [] if no tool is needed")
     try:
@@ -136,6 +136,6 @@ def _list(value: Any, key: str) -> list[Any]:
 
 
 def _failed(row: dict[str, Any]) -> bool:
-    """`statusCode`, `is-error` and `Status Code` are all known."""
+    """Ignores case and separators in column names, as in `statusCode` or `is-error`."""
     by_letters = {_NOT_LETTERS.sub("", key): value for key, value in columns(row).items()}
     return reports_failure(lambda key: by_letters.get(key.replace("_", "")), strict=True)

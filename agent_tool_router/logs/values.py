@@ -1,4 +1,4 @@
-"""Values as logs hold them: often as JSON inside text, and under one of several names."""
+"""Read log values, which are often JSON inside a string, and under one of several keys."""
 
 import ast
 import json
@@ -11,7 +11,7 @@ _TASK_KEYS = ("task", "task_id", "conversation_id", "session_id", "thread_id")
 
 
 def first(row: Mapping[str, Any], keys: Iterable[str]) -> Any:
-    """The first value that is there. Parquet fills a missing one with None, and CSV with ""."""
+    """The first value that is not missing. Parquet writes a missing one as None, and CSV as ""."""
     for key in keys:
         if (value := row.get(key)) is not None and value != "":
             return value
