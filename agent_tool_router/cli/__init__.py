@@ -56,10 +56,10 @@ def _program(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run a command and exit. What a user can put right is told in one line on stderr."""
+    """Run a command and exit. An error that the user can fix is printed as one line on stderr."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # It shows warnings only while a command has not set up logging of its own.
+    # The last-resort handler applies only until a command configures logging itself.
     logging.lastResort = NoteHandler(logging.WARNING)
     try:
         status = _run(list(sys.argv[1:] if arguments is None else arguments))
@@ -99,7 +99,7 @@ def _cause(error: Exception) -> str:
 
 
 def _drop_unwritable_output() -> None:
-    """Or Python would try it again as it exits, and print the error."""
+    """Discard output that cannot be flushed, or Python would retry at exit and print an error."""
     try:
         sys.stdout.flush()
     except OSError:

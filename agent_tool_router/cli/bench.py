@@ -118,7 +118,7 @@ def bench(
 
 
 def _checked_report(path: Path) -> Path:
-    # This also keeps a slip of the hand from writing the page over a log.
+    # This also stops a typo from overwriting a log with the report.
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report must name an .html file, got {str(path)!r}")
     check_can_write(path, "--report", folder=False)

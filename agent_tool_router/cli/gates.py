@@ -22,7 +22,7 @@ class Gate:
 
 
 def read_gate(text: str) -> Gate:
-    """0.9, 90 and 90% are the same: a gate at 0.9 per cent would pass whatever happened."""
+    """Parse a gate. 0.9, 90 and 90% are the same, since a 0.9% gate would always pass."""
     if not (parts := _GATE.fullmatch(text.strip().lower())):
         raise _refusal(f"{text!r} is neither a number such as 90 nor a gate such as top-1=80")
     metric, number = parts["metric"] or DEFAULT_METRIC, float(parts["number"])

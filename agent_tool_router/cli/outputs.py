@@ -7,8 +7,8 @@ from agent_tool_router.errors import InputError
 
 
 def check_can_write(path: Path, option: str, *, folder: bool) -> None:
-    """Whether a folder or a file can be written here, once its missing parents are made."""
-    nearest = next(place for place in (path, *path.parents) if place.exists())
+    """Raise unless a folder or file can be written at `path` after creating its parents."""
+    nearest = next(each for each in (path, *path.parents) if each.exists())
     if nearest.is_dir() != (folder or nearest != path):
         raise InputError(f"{option}: {nearest} is {'a' if nearest.is_dir() else 'not a'} folder")
     if not os.access(nearest, os.W_OK):

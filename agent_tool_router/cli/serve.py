@@ -45,7 +45,7 @@ def serve(
     from agent_tool_router.server import create_app
     from agent_tool_router.server.listening import make_server
 
-    # First, so that a port in use is told before a large catalog is encoded.
+    # Listen first, to report a busy port before spending time on encoding a large catalog.
     with listen(host, port) as listener:
         bundled = model is None and tools is None and encoder is None
         app = create_app(

@@ -87,7 +87,7 @@ def solve(
 
     keys = {variable: os.environ.get(variable) for variable in key or ()}
     if not all(keys.values()):
-        # Not repeated, in case it is the key itself.
+        # The value is not echoed, in case the user passed the key itself.
         raise InputError("--key must name an environment variable that is set")
     tool_store = ToolStore(folder)
     try:
@@ -152,7 +152,7 @@ def _functions(path: Path, store_folder: Path) -> list[Callable[..., Any]]:
 def _approver(tool_store: "ToolStore", names: list[str]) -> "Approve | None":
     from agent_tool_router.solver.terminal import ask_approval, has_terminal
 
-    # The code as it is now: a draft that takes the same name is not covered.
+    # Approve the code as it is now, so that a new draft with the same name is not approved.
     allowed = [tool for tool in tool_store if tool.name in names] if names else []
     if unknown := set(names) - {tool.name for tool in allowed}:
         raise InputError(f"--allow: the store has no tool named {min(unknown)!r}")

@@ -13,7 +13,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 
 
 def printable(text: str, keep: str = "") -> str:
-    """The text with its control characters, but for those in `keep`, written as escapes."""
+    """Escape the text's control characters, except those in `keep`."""
     return _UNPRINTABLE.sub(lambda hit: hit[0] if hit[0] in keep else ascii(hit[0])[1:-1], text)
 
 
@@ -44,7 +44,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """A `progress` callback with a bar for each stage. Off a terminal, a stage is one line."""
+    """A `progress` callback with a bar for each stage, or one line each without a terminal."""
     from rich import progress as rich
     from rich.console import Console
 

@@ -55,11 +55,11 @@ def train(
     check_writable(folder)
     check_can_write(folder, "--out", folder=True)
     bad_rows = BadRows(skip_bad_rows)
-    # From loading to saving, or a second run would not start from what the first has learned.
+    # Lock from load to save, so that a concurrent run builds on this one's result.
     with locked(folder) if _is_folder(model, folder) else contextlib.nullcontext():
         router = load_router(model, tools, encoder, bundled=False)
         with progress_bars() as progress:
-            # `fit` counts traces, and those of conversations come only after the last row.
+            # Count rows here: `fit` counts traces, which conversations yield only at the end.
             progress("Reading", 0, 0)
             log = Log(traces, on_error=bad_rows, on_progress=lambda n: progress("Reading", n, 0))
             fitted = router.fit(log, progress=progress)

@@ -1,4 +1,4 @@
-"""What a router is compared with. Each reads the query alone, and learns nothing from logs."""
+"""Baselines to compare a router with. They use only the query, and do not learn from logs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from agent_tool_router.router import Router
 from agent_tool_router.text.words import name_text
 
 Method = Callable[[Case, int], list[str]]
-"""From a case and k to the names of the k best tools, best first."""
+"""Takes a case and k, and returns the names of the k best tools, best first."""
 
 
 def routed(router: Router, **options: Any) -> Method:
@@ -31,7 +31,7 @@ def bm25(router: Router) -> Method:
 
     documents = tokenize([f"{name_text(t.name)} {t.description}" for t in router.tools])
     index = bm25s.BM25()
-    # bm25s can neither index nor score without a word.
+    # bm25s fails on a corpus or a query that has no words.
     if has_words := any(documents):
         index.index(documents, show_progress=False)
 

@@ -11,7 +11,7 @@ from agent_tool_router.errors import TraceError
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A request and its answer. `gold` lists, for each tool needed, the names that would do."""
+    """A labelled request. `gold` has one need for each required tool: the names that satisfy it."""
 
     query: str
     gold: tuple[tuple[str, ...], ...]
@@ -32,7 +32,7 @@ def read_case(row: Mapping[str, Any]) -> Case:
 
 
 def request_cases(traces: Iterable[Trace]) -> list[Case]:
-    """One case a request: all the tools that it led to."""
+    """One case per request, whose gold is every tool that the request led to."""
     return [
         Case(t.query, tuple((name,) for name in t.tools), t.context, t.history, task=t.conversation)
         for t in traces
@@ -41,7 +41,7 @@ def request_cases(traces: Iterable[Trace]) -> list[Case]:
 
 
 def step_cases(traces: Iterable[Trace]) -> list[Case]:
-    """One case a step: the tools called next, given the calls so far."""
+    """One case per step, whose gold is the tools called next, given the calls so far."""
     return [
         Case(s.query, tuple((name,) for name in s.tools), s.context, s.history, task=t.conversation)
         for t in traces
@@ -50,6 +50,6 @@ def step_cases(traces: Iterable[Trace]) -> list[Case]:
 
 
 def position(task: str) -> float:
-    """A fixed place in [0, 1) for a task: compare it with a share to split without a seed."""
+    """Hash a task to a number in [0, 1), for splits that are reproducible without a seed."""
     digest = hashlib.sha256(task.encode(errors="replace")).digest()
     return int.from_bytes(digest[:6], "big") / 2**48

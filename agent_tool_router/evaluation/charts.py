@@ -21,7 +21,7 @@ class Series:
     recall: Sequence[float]
     tips: Sequence[str]
     marked: int | None = None
-    """A k to point out."""
+    """The k to highlight."""
 
 
 def recall_chart(series: Sequence[Series], axis: str) -> Element:

@@ -1,4 +1,4 @@
-"""Read what is to be scored, labelled rows or logs, with each request once."""
+"""Read the labelled rows or logs to be scored, dropping duplicate requests."""
 
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ def read_dataset(
     on_error: OnError = stop,
     on_progress: Callable[[int], object] | None = None,
 ) -> Dataset:
-    """A source's first row tells its kind. A bad row raises, unless `on_error` lets it pass."""
+    """Each source's first row decides if it is labelled or a log. Bad rows go to `on_error`."""
     labelled: dict[str, Rows] = {}
     logs: dict[str, Rows] = {}
     for source in dict.fromkeys(sources):
@@ -56,13 +56,13 @@ def read_dataset(
 
 
 def wording(request: Case | Trace) -> tuple[str, ...]:
-    """What the user said, apart from case, spacing and how an accent is stored."""
+    """The user's messages, normalised for case, whitespace and Unicode form."""
     texts = (unicodedata.normalize("NFKC", text) for text in (*request.context, request.query))
     return tuple(" ".join(text.casefold().split()) for text in texts)
 
 
 def distinct(requests: Iterable[Request]) -> tuple[list[Request], int]:
-    """The first of each that has the same words, history and answer, and how many others had."""
+    """Drop requests that repeat an earlier one's wording, history and answer, and count them."""
     first: dict[Hashable, Request] = {}
     count = 0
     for request in requests:
@@ -88,6 +88,6 @@ def _cases(rows: Rows, on_error: OnError) -> Iterator[Case]:
 
 
 def _case(row: dict[str, Any]) -> Case:
-    """Through the reader of logged tables, since a spreadsheet holds its lists as text."""
+    """Read a case with the log table reader, since a spreadsheet stores lists as text."""
     trace, kind = read_labelled_row(row), str(row.get("kind") or "")
     return Case(trace.query, trace.calls, trace.context, trace.history, kind, trace.task)

@@ -17,11 +17,11 @@ FIRST_CALL, LATER_CALL = "first call", "later call"
 class Fold:
     cases: list[Case]
     training: list[Trace]
-    """The traces of other tasks, less any that are worded like one of the cases."""
+    """The traces of other tasks, except any with the same wording as one of the cases."""
 
 
 def make_folds(traces: Sequence[Trace], max_steps: int) -> list[Fold]:
-    """Hold out one fifth of the tasks after another, until they have `max_steps` steps.
+    """Hold out the tasks one fifth at a time, stopping once `max_steps` steps are held out.
 
     So a small log is cross-validated, and a large one is split once.
     """
@@ -33,7 +33,7 @@ def make_folds(traces: Sequence[Trace], max_steps: int) -> list[Fold]:
     for task in tasks:
         if len(held_out) < max_steps:
             held_out += (case for trace in by_task[task] for case in _cases(trace))
-    fold_of = {task: place * FOLDS // len(tasks) for place, task in enumerate(tasks)}
+    fold_of = {task: index * FOLDS // len(tasks) for index, task in enumerate(tasks)}
     by_fold = defaultdict(list)
     for case in distinct(held_out)[0]:
         by_fold[fold_of[case.task or ""]].append(case)

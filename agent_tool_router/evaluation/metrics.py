@@ -15,7 +15,7 @@ DEPTH = 10
 
 
 def first_ranks(ranking: Sequence[str], gold: Gold) -> list[float]:
-    """For each need, the place (from 1) of the first tool that meets it; infinite if none does."""
+    """For each need, the 1-based rank of the first tool that meets it; infinite if none does."""
     positions = {name: position for position, name in reversed(list(enumerate(ranking, 1)))}
     return [min(positions.get(name, math.inf) for name in need) for need in gold]
 
@@ -31,7 +31,7 @@ def recall(ranking: Sequence[str], gold: Gold, k: int) -> float:
 
 
 def reciprocal_rank(ranking: Sequence[str], gold: Gold, k: int) -> float:
-    """One over the place of the first needed tool, or 0 past k."""
+    """One over the rank of the first needed tool, or 0 if it is not in the top k."""
     return 1 / min(first_ranks(ranking[:k], gold))
 
 

@@ -38,7 +38,7 @@ class _Miss:
 
 
 def worst_tools(evaluation: Evaluation) -> list[WeakTool]:
-    """Those with the most misses. The fitted router's count first, here and in `confusions`."""
+    """The tools with the most misses. Like `confusions`, sorted by the fitted router's first."""
     needed = Counter(name for case in evaluation.cases for name, _ in _needs(evaluation, case))
     by_tool = defaultdict(list)
     for miss in _misses(evaluation):
@@ -64,14 +64,14 @@ def confusions(evaluation: Evaluation) -> list[Confusion]:
 
 
 def _needs(evaluation: Evaluation, case: Case) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each need that the catalog can meet, under the first of its tools that does."""
+    """Each need that the catalog can meet, with the name of its first tool in the catalog."""
     for need in case.gold:
         if known := [name for name in need if name in evaluation.tools]:
             yield known[0], need
 
 
 def _misses(evaluation: Evaluation) -> Iterator[_Miss]:
-    """A tool of another step of the same request is not blamed: no description would fix that."""
+    """Needs ranked below a wrong tool. A tool used at another step of the request is not wrong."""
     used: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for case in evaluation.cases:
         used[wording(case)].update(*case.gold)

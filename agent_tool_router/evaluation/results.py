@@ -43,7 +43,7 @@ class Evaluation:
     tokens: Mapping[str, int]
     """What each tool costs in a prompt."""
     cases: Sequence[Case]
-    """Those that need a tool, in the order of each result's rankings."""
+    """The cases that need a tool, in the same order as each result's rankings."""
     no_tool_cases: int
     duplicates: int
     traces: int
@@ -62,7 +62,7 @@ class Evaluation:
 
     @property
     def subject(self) -> str:
-        """The router that the headline and a gate are about."""
+        """The router that the report's headline and `--fail-under` refer to."""
         return self.routers[0]
 
     @property
@@ -74,7 +74,7 @@ class Evaluation:
         return [METRICS[metric](ranking, case.gold) for ranking, case in pairs]
 
     def gain(self, method: str, over: str, metric: str) -> Estimate:
-        """Case by case, which gives a far narrower interval than the two methods' own do."""
+        """The paired per-case difference, whose interval is far narrower than either method's."""
         gains = np.subtract(self.values(method, metric), self.values(over, metric))
         return estimate(gains.tolist(), self.tasks)
 

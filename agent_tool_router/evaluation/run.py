@@ -36,7 +36,7 @@ def evaluate(
     max_steps: int = MAX_STEPS,
     progress: Progress = lambda stage, done, total: None,
 ) -> Evaluation:
-    """Labelled cases are all scored; of logs, whole tasks until they have `max_steps` steps."""
+    """Score every labelled case or, for logs, whole tasks until there are `max_steps` steps."""
     if not router.tools:
         raise InputError("there are no tools to rank")
     folds, duplicates = _folds(router, dataset, max_steps)
@@ -106,7 +106,7 @@ def with_logged_tools(router: Router, dataset: Dataset) -> Router:
 
 
 def _folds(router: Router, dataset: Dataset, max_steps: int) -> tuple[list[Fold], int]:
-    """With the catalog's name for each tool, which may show that more rows are duplicates."""
+    """The folds and the duplicate count. Resolving names to the catalog's may add duplicates."""
     written = {name for case in dataset.cases for need in case.gold for name in need}
     written |= {name for trace in dataset.traces for name in trace.tools}
     names = {name: tool.name for name in written if (tool := router.find(name))}
@@ -130,7 +130,7 @@ def _renamed(
 
 
 def _fitted(router: Router, fold: Fold, label: str, progress: Progress) -> Router:
-    """Calls of unknown tools are left out here, or `fit` would warn of them for every fold."""
+    """Fit on a fold. Unknown tools are dropped first, or `fit` would warn once for every fold."""
     known = {tool.name for tool in router.tools}
 
     def in_catalog(trace: Trace) -> Trace:
@@ -145,17 +145,17 @@ def _fitted(router: Router, fold: Fold, label: str, progress: Progress) -> Route
 
 
 def _confidences(router: Router, cases: Sequence[Case]) -> Iterator[float]:
-    for case in _openings(cases):
+    for case in _before_first_call(cases):
         yield router.rank(case.query, 1, case.history, context=case.context).confidence
 
 
-def _openings(cases: Sequence[Case]) -> list[Case]:
-    """Whether a request needs a tool is asked before its first call."""
+def _before_first_call(cases: Sequence[Case]) -> list[Case]:
+    """The cases before a request's first call, where it is still open whether it needs a tool."""
     return [case for case in cases if case.kind != LATER_CALL]
 
 
 def _no_tool_auc(confidences: Sequence[float], cases: Sequence[Case]) -> Estimate | None:
-    asked = _openings(cases)
+    asked = _before_first_call(cases)
     return auc(confidences, [bool(c.gold) for c in asked], [c.task or "" for c in asked])
 
 
