@@ -23,7 +23,7 @@ _SUGGESTIONS = 3
 class CatalogEntry:
     name: str
     tool: types.Tool
-    """As its server lists it."""
+    """The definition as its server lists it."""
     upstream: Upstream
     pinned: bool
 
@@ -45,7 +45,7 @@ class CatalogEntry:
 
 
 class Catalog:
-    """A denied tool never gets an entry, so nothing further on can show or call it."""
+    """The servers' allowed tools. A denied tool has no entry, so it cannot be shown or called."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class Catalog:
         self._indexing = anyio.Lock()
 
     def update(self) -> None:
-        """Take up the servers' latest lists. The entries are replaced, never changed."""
+        """Rebuild from the servers' latest lists. `entries` is replaced, never mutated."""
         entries = {}
         for prefix, upstream in self._upstreams.items():
             names = tool_names(prefix, [tool.name for tool in upstream.tools])
@@ -84,7 +84,7 @@ class Catalog:
         return self._upstreams.get(prefix) if separator else None
 
     async def indexed(self) -> tuple[Router, dict[str, CatalogEntry]]:
-        """A router, and the entries that are exactly its tools."""
+        """An up-to-date router, and the entries that it was built from."""
         async with self._indexing:
             if self._indexed is not (entries := self.entries):
                 self._router = await anyio.to_thread.run_sync(self._reindex, entries)
@@ -95,7 +95,7 @@ class Catalog:
         return self._router.for_tools([entry.for_router() for entry in entries.values()])
 
     async def nearest(self, name: str) -> list[str]:
-        """The names most like a wrong one: first by spelling, then by meaning."""
+        """Suggestions for an unknown tool name: first by spelling, then by meaning."""
         router, entries = await self.indexed()
         name = name[: 2 * MAX_NAME_LENGTH]
         spelled = await anyio.to_thread.run_sync(_spelled_like, name, entries)

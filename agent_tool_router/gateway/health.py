@@ -1,4 +1,4 @@
-"""Rank a healthy tool above its failing twin."""
+"""Rank a healthy server's tool above an equivalent tool on a failing server."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,7 @@ from agent_tool_router.mcp.purposes import Purpose
 from agent_tool_router.mcp.substitution import may_move
 from agent_tool_router.ranking.matches import Match
 
-# Even a server that is down keeps this much, so that a tool with no twin is still found.
+# A floor, so that a tool with no equivalent is still found when its server is down.
 _LEAST_WEIGHT = 0.25
 
 
@@ -19,12 +19,12 @@ def by_health(
     servers: Mapping[str, ServerConfig],
     health: Mapping[str, float],
 ) -> list[Match]:
-    """`servers` has each match's server by the match's name, and `health` each server's, 0 to 1.
+    """Reorder the matches. `servers` maps tool names to servers; `health` maps servers to 0-1.
 
-    A tool is passed only by a healthier one to which the request may move. A copy, such as on a
-    mirror, does so from any distance: the router favours the server that was last called.
+    A healthier tool overtakes another only if `may_move` allows it. An exact copy, as on a mirror,
+    does so whatever its score, because the router favours the server that was last called.
     """
-    # Rounded, so that a failure that has all but faded no longer decides.
+    # Rounded, so that a failure that has almost decayed no longer changes the order.
     healths = {name: round(health[server.name], 1) for name, server in servers.items()}
     if len(set(healths.values())) < 2:
         return list(matches)

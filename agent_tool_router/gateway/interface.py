@@ -40,7 +40,7 @@ _CALL_SCHEMA = {
 
 
 def fixed_tools(servers: Iterable[str]) -> list[types.Tool]:
-    """They depend on the config alone, so a client's prompt cache holds."""
+    """The tools that are always listed. They depend only on the config, so prompt caches hold."""
     return [
         types.Tool(
             name=SEARCH,
@@ -84,11 +84,11 @@ def read_search(given: dict[str, Any]) -> tuple[str, int]:
 
 def read_call(given: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     name, arguments = check_text(given.get("name"), "name"), given.get("arguments")
-    # Dropping them would run the tool with its defaults, which is another call than was meant.
+    # Ignoring stray keys would run the tool with its defaults, which is not the intended call.
     if stray := sorted(given.keys() - {"name", "arguments"}):
         raise InputError(f"put {', '.join(stray):.200} inside 'arguments'. No call was sent.")
     if isinstance(arguments, str):  # Models often write a nested object as JSON text.
-        # Not `json`, which also reads what cannot be sent on: NaN, or half of a surrogate pair.
+        # Not `json`, which accepts values that cannot be forwarded: NaN and lone surrogates.
         with contextlib.suppress(ValueError):
             arguments = from_json(arguments, allow_inf_nan=False)
     if not isinstance(arguments, dict | None):

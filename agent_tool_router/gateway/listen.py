@@ -45,7 +45,7 @@ async def _serve_stdio(server: GatewayServer) -> None:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
         if received:
-            # All is cleaned up, and the SDK's read of the input cannot be cancelled.
+            # Cleanup is done, but the SDK's read of stdin cannot be cancelled: exit by the signal.
             signal.signal(received[0], signal.SIG_DFL)
             signal.raise_signal(received[0])
 

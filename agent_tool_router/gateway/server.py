@@ -68,8 +68,8 @@ class GatewayServer(Server[None]):
                 yield
 
     async def _discover(self, context: Context, _: types.RequestParams) -> types.DiscoverResult:
-        # Over HTTP, revision 2026-07-28 has no sessions and so no history: clients that ask are
-        # sent to the revisions that have them. One that does not ask is served all the same.
+        # Over HTTP, revision 2026-07-28 has no sessions and so no call history. Advertise only the
+        # revisions that have sessions. A client that skips discovery is still served.
         over_http = context.request is not None
         versions = HANDSHAKE_PROTOCOL_VERSIONS if over_http else MODERN_PROTOCOL_VERSIONS
         return types.DiscoverResult(
@@ -106,7 +106,7 @@ class GatewayServer(Server[None]):
             report = context.session.report_progress
             result = await self.gateway.call(agent_session, entry, arguments, report)
         except RouterError as error:
-            # As a result, since the model is shown those and can put them right.
+            # Returned as a tool result, so that the model sees the error and can correct its call.
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         return _passed_on(result, _modern(context))
 
@@ -173,7 +173,7 @@ def _listed(entry: CatalogEntry, modern: bool) -> types.Tool:
 
 
 def _passed_on(result: types.CallToolResult, modern: bool) -> types.CallToolResult:
-    """The result whole, in a form that the client's revision has."""
+    """Adapt an upstream result to the client's protocol revision, keeping all its content."""
     if result.meta:
         result.meta.pop(types.SERVER_INFO_META_KEY, None)
         result.meta = result.meta or None

@@ -15,17 +15,17 @@ _OPEN_SEARCHES = 16
 class _Search:
     query: str
     ranks: dict[str, int]
-    """The tools that it showed; the best has 0."""
+    """The rank of each tool that the search returned, from 0."""
     history: tuple[str, ...]
     calls: list[list[str]] = field(default_factory=list)
     last_call: int = 0
 
 
 class AgentSession:
-    """Keeps the history, and tells which search each call answers.
+    """Keeps a session's call history, and attributes each call to the search that found its tool.
 
-    An agent may search several times and then call several tools, and a search shows more than it
-    was meant to find. A wrong trace teaches a wrong tool, so a call in doubt answers none.
+    An agent may search several times before it calls, and results include unrelated tools. A wrong
+    trace would train the router wrongly, so an ambiguous call is attributed to no search.
     """
 
     def __init__(self, write: Callable[[Trace], None]) -> None:
@@ -41,13 +41,13 @@ class AgentSession:
         if len(self._searches) == _OPEN_SEARCHES or any(each.calls for each in self._searches):
             self.flush()
         ranks = {name: rank for rank, name in enumerate(shown)}
-        # The same search again, as with a higher limit, is no rival to the first.
+        # A repeated query, as with a higher limit, replaces the earlier search.
         self._searches = [each for each in self._searches if each.query != query]
         self._searches.append(_Search(query, ranks, tuple(self.history)))
         self.active_at = time.monotonic()
 
     def called(self, name: str, done_before: int, *, listed: bool = False) -> None:
-        """Note a call that succeeded. `done_before` is `calls_done` as the call began."""
+        """Record a successful call. `done_before` is `calls_done` at the time the call began."""
         self.calls_done += 1
         self.history.append(name)
         self.active_at = time.monotonic()
@@ -71,7 +71,7 @@ class AgentSession:
                 self._found_by |= dict.fromkeys(trace.tools, search.query)
                 self._write(trace)
             elif search.ranks:
-                # The agent may still get to this tool while the next searches are open.
+                # The agent may still call this search's top tool after its next search.
                 self._best_of_unanswered[next(iter(search.ranks))] = search.query
 
     def _finder_of(self, name: str, listed: bool) -> _Search | None:

@@ -53,5 +53,5 @@ class TraceLog:
             _log.warning("a trace cannot be written to %s: %s", self._path, error.strerror)
 
     def _open(self) -> BinaryIO:
-        # Queries tell what the user works on, so a new file is theirs alone.
+        # Queries reveal what the user works on, so only the owner may read a new file.
         return open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600))

@@ -1,4 +1,4 @@
-"""Where `serve` and the gateway may listen, and what a request must pass before they see it."""
+"""The checks that a request must pass before `serve` or the gateway sees it."""
 
 import asyncio
 import hmac
@@ -18,12 +18,12 @@ App = Callable[[Message, Receive, Send], Awaitable[None]]
 MAX_BODY_BYTES = 4 * 2**20
 MAX_REQUEST_TOOLS = 1_000
 KEEP_ALIVE_SECONDS = 120
-"""Longer than clients keep an idle connection, or one would be closed just as it is reused."""
+"""Longer than clients' idle timeouts, so that a connection is not closed just as it is reused."""
 STALL_SECONDS = 10.0
-"""The longest that a client may take over its headers, or fall behind with its body."""
+"""How long a client may take to send its headers, or may lag while sending its body."""
 
 _SLOWEST_BYTES_A_SECOND = 20_000
-# Unfinished uploads hold this many bodies of the largest size, at most. Small ones always pass.
+# Unfinished uploads may buffer this many maximum-size bodies in total. Small bodies are exempt.
 _LARGEST_UPLOADS, _SMALL_BODY_BYTES = 16, 2**16
 _AUTHORITY = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 
@@ -62,7 +62,7 @@ class HttpGuard:
             self._check_sender(headers.get("host", "").lower(), headers.get("origin"))
             if scope["path"].removeprefix(scope.get("root_path", "")) not in self._open_paths:
                 self._check_token(headers.get("authorization", ""))
-            # Refused on its stated length first, so that a huge body is not waited for.
+            # Check Content-Length first, to avoid waiting for an oversized body.
             if (length := headers.get("content-length", "")).isdecimal():
                 self._check_size(float(length))
             unread = [await self._read_body(receive)]
@@ -83,7 +83,7 @@ class HttpGuard:
             raise _Refusal(421, "the Host header is not a name of this server")
         if origin is not None:
             page = origin.lower().partition("://")[2]
-            # A proxy may rewrite Host, so a page is also ours if it is on a listed name.
+            # A proxy may rewrite Host, so an origin on an allowed host is accepted too.
             if page != host and _host_name(page) not in self._allowed_hosts:
                 raise _Refusal(403, "the Origin header is another site's")
 
@@ -121,7 +121,7 @@ class HttpGuard:
             raise _Refusal(408, "the body stopped arriving, or came too slowly") from None
         finally:
             self._uploaded_bytes -= len(body)
-            body.clear()  # A refusal's traceback would keep it.
+            body.clear()  # Otherwise a refusal's traceback would keep it in memory.
 
     def _check_room(self, size: int) -> None:
         full = self._uploaded_bytes > _LARGEST_UPLOADS * self._max_body_bytes

@@ -51,7 +51,7 @@ class ImpatientProtocol(H11Protocol):
         return self.cycle is not None and not self.cycle.response_complete
 
     def _waits(self) -> bool:
-        """Whether it is the client's turn, so that closing interrupts no work."""
+        """Whether the connection is waiting for the client, so that closing it loses no work."""
         uploading = self._has_request() and self.cycle.more_body
         return not self.transport.is_closing() and (uploading or not self._has_request())
 

@@ -36,10 +36,10 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        code = error.errno or 0  # Negative if the name's look-up failed.
+        code = error.errno or 0  # Negative if the DNS lookup failed.
         cause = os.strerror(code) if code > 0 else "there is no such host"
         raise InputError(f"cannot listen on {host} port {port}: {cause}") from None
-    # asyncio sets this only on sockets of its own making. Without it, an answer can wait 40 ms.
+    # asyncio sets this only on sockets that it creates. Without it, a response can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # Drops a client that does not read its answer.
         listener.setsockopt(

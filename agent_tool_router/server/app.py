@@ -87,7 +87,7 @@ def create_app(
 
 
 def _add_routing(api: FastAPI, service: Service, metrics: Metrics) -> None:
-    # Tools that were not seen before take seconds to encode, and the served ones milliseconds.
+    # Separate pools, since a request's own tools may take seconds to encode.
     served_pool, own_pool = WorkerPool(threads=2, capacity=512), WorkerPool(threads=4, capacity=128)
 
     @api.post("/route", response_model=bodies.RouteResponse, responses=_REFUSALS)

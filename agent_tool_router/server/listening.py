@@ -9,7 +9,7 @@ _SHUTDOWN_SECONDS = 10
 
 
 def make_server(app: App) -> uvicorn.Server:
-    """Start it with `run([listener])`. It has no access log, as an address can hold users' text."""
+    """Start it with `run([listener])`. It has no access log, as a URL can contain users' text."""
     config = uvicorn.Config(
         app,
         http=ImpatientProtocol,

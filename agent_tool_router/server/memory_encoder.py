@@ -1,4 +1,4 @@
-"""Keep the tools that requests bring out of the embedding cache on disk, which only grows."""
+"""Cache the embeddings of requests' own tools in memory, since the disk cache is unbounded."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _CHUNK = 32
 
 
 class MemoryEncoder(Encoder):
-    """Another encoder, with a cache of bounded size in memory."""
+    """Wraps an encoder with a bounded in-memory cache."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__(encoder.identity)
@@ -23,7 +23,7 @@ class MemoryEncoder(Encoder):
         self._vectors: SharedCache[bytes, Vectors] = SharedCache(_REMEMBERED_TOOLS)
 
     def _load(self) -> None:
-        """The other encoder holds the model."""
+        """Nothing to load: the wrapped encoder holds the model."""
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
         stop_if_client_left()
@@ -38,5 +38,5 @@ class MemoryEncoder(Encoder):
             chunk = slice(start, start + _CHUNK)
             for key, vector in zip(new_keys[chunk], self.encode(new_texts[chunk]), strict=True):
                 vectors[key] = self._vectors[key] = vector.copy()  # A view would keep its chunk.
-        # Rounded as the cache on disk rounds, so that scores are the same as the library's.
+        # Round to float16 like the disk cache, so that scores match the library's.
         return np.array([vectors[key] for key in keys], np.float16).astype(np.float32)

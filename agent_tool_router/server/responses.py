@@ -16,7 +16,7 @@ _FAULTS_SHOWN, _DETAIL_CHARS = 3, 250
 
 
 class AsciiJson(JSONResponse):
-    """JSON can carry half of a surrogate pair, which UTF-8 cannot, so all but ASCII is escaped."""
+    """Escapes non-ASCII, since a JSON string may hold a lone surrogate, which UTF-8 cannot."""
 
     def render(self, content: Any) -> bytes:
         try:
@@ -51,7 +51,7 @@ async def malformed(request: Request, error: RequestValidationError) -> AsciiJso
 
 def _describe(fault: Mapping[str, Any]) -> str:
     steps = (f"[{step}]" if isinstance(step, int) else f".{step:.60}" for step in fault["loc"][1:])
-    place = "".join(steps).removeprefix(".")
-    if not place:
+    path = "".join(steps).removeprefix(".")
+    if not path:
         return "the body must be a JSON object with the fields that /openapi.json lists"
-    return f"{place}: {'no such field' if fault['type'] == 'extra_forbidden' else fault['msg']}"
+    return f"{path}: {'no such field' if fault['type'] == 'extra_forbidden' else fault['msg']}"

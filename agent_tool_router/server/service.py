@@ -1,4 +1,4 @@
-"""The work behind `/route` and `/select`. What it remembers saves time and changes no answer."""
+"""The work behind `/route` and `/select`. Its caches only save time, and change no answer."""
 
 import functools
 import json
@@ -22,13 +22,13 @@ from agent_tool_router.server.memory_encoder import MemoryEncoder
 from agent_tool_router.tools import Tool, estimate_tokens, read_tool, read_tools
 
 MAX_TOOLS_CALLED_IN_A_TURN = 256
-"""A selector ranks again for each."""
+"""Bounds the work, since a selector ranks again for each new tool called."""
 
 _REMEMBERED_CATALOGS = 16
 
 
 class Costs:
-    """What each tool costs in a prompt, by a key of the caller's."""
+    """Each tool's cost in prompt tokens, under whichever key the caller chooses."""
 
     def __init__(self, tools: dict[Any, Tool]) -> None:
         self.tokens = {key: estimate_tokens(tool) for key, tool in tools.items()}
@@ -49,8 +49,8 @@ class Costs:
 class Service:
     def __init__(self, router: Router | None, max_request_tools: int) -> None:
         self.router = Router.from_pretrained() if router is None else router
-        # As with a `Selector`, a request's own tools get what the user's router has learned, but
-        # not what the bundled one has learned about other tools of the same names.
+        # As in `Selector`, a user's router applies what it learned to a request's own tools. The
+        # bundled router does not, since its tools may only share their names.
         base = Router.from_tools([]) if router is None else router
         self._base = base.with_encoder(MemoryEncoder(base.encoder))
         self._max_request_tools = max_request_tools
@@ -91,7 +91,7 @@ class Service:
 
     def select(self, request: SelectRequest) -> SelectResponse:
         self._check_count(len(request.tools))
-        # A selector answers messages that it cannot read with every tool. Here they are an error.
+        # A selector would offer every tool for unreadable messages. Here they are an error.
         _check_length(read_conversation(request.messages))
         options = request.max_tools, request.token_budget, tuple(request.always or ())
         selector, costs = self._selector_of(json.dumps(request.tools), *options)
@@ -101,7 +101,7 @@ class Service:
 
     def _make_router(self, tools_json: str) -> tuple[Router, Costs]:
         given = json.loads(tools_json)
-        self._check_count(_listed_in(given))  # Before each of a huge list is read.
+        self._check_count(_listed_in(given))  # Reject a huge list before parsing its tools.
         tools = read_tools(given)
         self._check_count(len(tools))
         return _with_costs(self._base.for_tools(tools))
@@ -109,7 +109,7 @@ class Service:
     def _make_selector(
         self, tools_json: str, max_tools: int, token_budget: int | None, always: tuple[str, ...]
     ) -> tuple[Selector, Costs]:
-        """One for each catalog, or each would remember many more."""
+        """One selector per catalog, since a shared one would itself cache many catalogs."""
         tools = {}
         for position, entry in enumerate(json.loads(tools_json)):
             # Any other type is a provider's built-in tool, whose cost only the provider knows.

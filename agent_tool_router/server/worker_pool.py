@@ -1,4 +1,4 @@
-"""Run ranking off the event loop, and turn its failures into answers."""
+"""Run ranking off the event loop, and turn its failures into HTTP errors."""
 
 import asyncio
 import contextlib
@@ -24,11 +24,11 @@ _client_left: ContextVar[threading.Event] = ContextVar("client_left")
 
 
 class _Abandoned(BaseException):
-    """Not an Exception, which a selector would answer by offering every tool."""
+    """Not an `Exception`, which a selector would catch and answer by offering every tool."""
 
 
 def stop_if_client_left() -> None:
-    """For long work in a pool to call between its steps."""
+    """Abort if the client has disconnected. Long work in a pool calls this between steps."""
     if (left := _client_left.get(None)) and left.is_set():
         raise _Abandoned
 
@@ -51,13 +51,13 @@ class WorkerPool:
         self._free = capacity
 
     async def run_for(self, receive: Receive, work: Callable[[], Result]) -> Result:
-        """`run`, for a client whose body has been read. The work is dropped if it leaves."""
+        """Like `run`, but drops the work if the client disconnects. Read the body first."""
         left, waiting = threading.Event(), anyio.CancelScope()
 
         async def watch() -> None:
             if (await receive())["type"] == "http.disconnect":
                 left.set()
-                waiting.cancel()  # Frees a place in the queue. Work that has begun sees `left`.
+                waiting.cancel()  # Frees the queue slot. Work that has started checks `left`.
 
         watching, token = asyncio.create_task(watch()), _client_left.set(left)
         try:
