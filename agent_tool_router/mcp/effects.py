@@ -17,5 +17,5 @@ def effect_of(annotations: Mapping[str, Any]) -> Effect:
 
 
 def only_reads(tool: Tool) -> bool:
-    """By its server's word. A name does not tell: `query` can drop a table."""
+    """Whether the server marks it read-only. A name is no guide: `query` can drop a table."""
     return effect_of(tool.metadata.get("annotations") or {}) == "none"

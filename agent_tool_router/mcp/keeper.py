@@ -2,8 +2,8 @@
 
     python -I -S keeper.py CLIENT_PID SERVER_NAME COMMAND [ARGUMENT ...]
 
-A client that is killed outright cannot clean up, and not every server ends with its input. This
-script leads the group that the SDK makes for a child.
+A killed client cannot clean up, and not every server exits when its stdin closes. This script is
+the leader of the process group that the SDK creates for a child.
 """
 
 import contextlib
@@ -23,13 +23,13 @@ def keep(client: int, name: str, command: list[str]) -> None:
     sys.path.append(os.path.dirname(__file__))  # The package is too slow to import.
     from lines import bounded_lines  # type: ignore[import-not-found]
 
-    # A handler, since the server would inherit SIG_IGN.
+    # A no-op handler rather than SIG_IGN, which the server would inherit.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         server = subprocess.Popen(command, stdout=subprocess.PIPE)
     except OSError as error:
         sys.exit(f"server {name!r} cannot be run: {error.strerror}")
-    os.close(0)  # Held open here, the pipe would hide the server's end from the client.
+    os.close(0)  # Otherwise the client would not get a broken pipe when the server exits.
     relay = threading.Thread(target=_relay, args=[bounded_lines(server.stdout, name)], daemon=True)
     waiter = threading.Thread(target=server.wait, daemon=True)
     relay.start()

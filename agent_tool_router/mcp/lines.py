@@ -1,6 +1,6 @@
-"""Prepare a server's messages for the SDK, which reads any length of line and is strict on text.
+"""Sanitise a server's output for the SDK, which has no line length limit and rejects bad Unicode.
 
-The keeper imports this, and so it uses only the standard library.
+`keeper.py` imports this, so it uses only the standard library.
 """
 
 import io
@@ -22,7 +22,7 @@ _ID_LAST = re.compile(rb"%b(?:,%b)?\}\s*$" % (_ID, _VERSION))
 
 
 def mended(lines: bytes) -> bytes:
-    """With U+FFFD for each half of a character, over which the SDK would refuse a whole reply."""
+    """Replace bad UTF-8 and lone surrogates with U+FFFD, or the SDK rejects the whole reply."""
     if not lines.isascii():
         lines = lines.decode(errors="replace").encode()
     if not _SURROGATE.search(lines):
@@ -31,7 +31,7 @@ def mended(lines: bytes) -> bytes:
 
 
 def bounded_lines(source: io.BufferedIOBase, server: str) -> Iterator[bytes]:
-    """Each line, mended. A reply past the limit becomes an error, and any other line is dropped."""
+    """Each line, mended. An oversized reply becomes an error; other oversized lines are dropped."""
     while line := source.readline(MAX_MESSAGE_BYTES + 1):
         if len(line) <= MAX_MESSAGE_BYTES:
             yield mended(line)

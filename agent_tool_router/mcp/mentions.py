@@ -7,12 +7,13 @@ from agent_tool_router.text.words import words
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
 RULED_OUT, UNNAMED, MENTIONED, PLACED = -1, 0, 1, 2
-"""How a request speaks of a server: "not on prod", not at all, "the prod table", "on prod"."""
+"""How a request refers to a server: "not on prod", not at all, "the prod table", "on prod"."""
 
-_PLACING = ("on", "in", "at", "from", "to", "into", "via", "using", "with", "against")
+_PREPOSITIONS = ("on", "in", "at", "from", "to", "into", "via", "using", "with", "against")
 _DETERMINERS = frozenset({"the", "my", "our"})
 _NEGATED = re.compile(
-    rf"\b(?:not|never|instead of|rather than) (?:(?:{'|'.join(_PLACING)}) )?(?:the |my )?([\w-]+)",
+    rf"\b(?:not|never|instead of|rather than) "
+    rf"(?:(?:{'|'.join(_PREPOSITIONS)}) )?(?:the |my )?([\w-]+)",
     re.IGNORECASE,
 )
 _INSTANCE_WORD = re.compile(
@@ -24,7 +25,7 @@ _LONGEST_NAME = 6
 
 
 def may_be_instances(server: str, other: str) -> bool:
-    """Whether two names look like two of one thing, as `db-1` and `db-2`, or `dev` and `prod`."""
+    """Whether two names suggest instances of one service: `db-1` and `db-2`, `dev` and `prod`."""
     one, two = ({w for w in server_words(name) if not w.isdigit()} for name in (server, other))
     return bool(one & two) or all(any(map(_INSTANCE_WORD.fullmatch, name)) for name in (one, two))
 
@@ -35,10 +36,10 @@ class Mentions:
         self._negated = {"".join(_plain(words(name))) for name in _NEGATED.findall(request)}
         said = _plain([w for w in words(_NEGATED.sub(" ", request)) if w not in _DETERMINERS])
         self._terms = _terms(said)
-        self._places = {
+        self._targets = {
             "".join(said[at + 1 : at + 1 + length])
             for at, word in enumerate(said[:-1])
-            if word in _PLACING
+            if word in _PREPOSITIONS
             for length in range(1, _LONGEST_NAME + 1)
         }
 
@@ -46,13 +47,13 @@ class Mentions:
         return tool.name.casefold() in self._identifiers
 
     def stress(self, server: str, beside: str, tool: Tool) -> int:
-        """How the request speaks of `server`, where the choice is `tool` on it or on `beside`."""
+        """How the request refers to `server`, when choosing it or `beside` to run `tool`."""
         if any(name.startswith(server.casefold() + SERVER_SEPARATOR) for name in self._identifiers):
             return PLACED
         spellings = _spellings(server, beside)
-        # "The weather" does not rule out a second weather server, whatever the first is called.
+        # Words of the tool's name do not count: "the weather" does not pick a server `weather`.
         spellings -= _terms(_plain(words(tool.bare_name)))
-        if spellings & self._places:
+        if spellings & self._targets:
             return PLACED
         if spellings & self._terms - _terms(_plain(words(tool.description))):
             return MENTIONED
@@ -62,7 +63,7 @@ class Mentions:
         """Whether the request asks for `server` more than for this tool's."""
         own = str(tool.server)
         stress = self.stress(server, own, tool)
-        # `db-staging` is not `db`, though to name the first is to say the word of the second.
+        # Naming `db-staging` also contains the word `db`, but does not ask for the server `db`.
         if set(server_words(own)) < set(server_words(server)) and stress > UNNAMED:
             return not self.names_in_full(tool)
         if set(server_words(server)) < set(server_words(own)):
@@ -70,7 +71,7 @@ class Mentions:
         return server != own and stress > self.stress(own, server, tool)
 
     def prefers_tool(self, wanted: Tool, other: Tool) -> bool:
-        """Whether the request has the name of one tool, and not that of the other."""
+        """Whether the request names `wanted` and does not name `other`."""
         if self.names_in_full(other):
             return False
         bare, others = wanted.bare_name.casefold(), other.bare_name.casefold()
@@ -81,7 +82,7 @@ class Mentions:
 
 
 def _spellings(server: str, beside: str) -> set[str]:
-    """Beside `gmail-home`, "work" is enough to name `gmail-work`."""
+    """The ways to name `server`. Next to `gmail-home`, "work" is enough for `gmail-work`."""
     name, shared = _plain(server_words(server)), _plain(server_words(beside))
     distinct = [word for word in name if word not in shared and not word.isdigit()]
     alone = distinct if may_be_instances(server, beside) else []
@@ -93,6 +94,6 @@ def _plain(said: list[str]) -> list[str]:
 
 
 def _terms(said: list[str]) -> set[str]:
-    """Runs of words too, since "GitHub" and "eu-west-1" are read as several."""
+    """Single words and joined n-grams, since "GitHub" and "eu-west-1" are split into words."""
     lengths = range(1, _LONGEST_NAME + 1)
     return {"".join(said[at : at + length]) for at in range(len(said)) for length in lengths}

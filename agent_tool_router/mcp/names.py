@@ -12,7 +12,7 @@ _DIGEST_LENGTH = 8
 
 
 def server_prefixes(servers: Sequence[str]) -> dict[str, str]:
-    """Each server's prefix. None holds the separator, so a tool's name tells its server."""
+    """Each server's prefix. No prefix contains the separator, so a tool's name gives its server."""
     cleaned = {name: re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_") for name in servers}
     return _distinct(cleaned, _MAX_PREFIX_LENGTH)
 
@@ -26,7 +26,7 @@ def tool_names(prefix: str, tools: Sequence[str]) -> dict[str, str]:
 
 
 def _distinct(cleaned: dict[str, str], limit: int) -> dict[str, str]:
-    """Names that were valid stay. The order given is ignored, so logs hold across restarts."""
+    """Make names short and unique, keeping valid ones. Independent of order, so logs stay valid."""
     names: dict[str, str] = {}
     taken = {""}
     for original in sorted(cleaned, key=lambda name: (cleaned[name] != name, name)):

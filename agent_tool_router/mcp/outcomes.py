@@ -1,4 +1,4 @@
-"""The local record of how each provider has fared."""
+"""A local record of each provider's successes and failures."""
 
 import contextlib
 import dataclasses
@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """All that is kept about a provider. `streak` counts its failures since its last success."""
+    """A provider's outcome statistics. `streak` counts its failures since its last success."""
 
     successes: int = 0
     failures: int = 0
@@ -45,9 +45,9 @@ class Standing:
 class OutcomeRecord:
     """Outcomes by provider, in memory or in a file that threads and processes can share.
 
-    A failure adds a penalty that halves every `half_life` seconds, and up to eight times more
-    slowly while failures follow one another. Once open, a record never raises over its file:
-    trouble is logged, and providers then count as healthy.
+    A failure adds a penalty that halves every `half_life` seconds, or up to eight times more
+    slowly after consecutive failures. Once the record is open, file errors are logged rather than
+    raised, and providers then count as healthy.
     """
 
     def __init__(
@@ -77,9 +77,9 @@ class OutcomeRecord:
             return cls()
 
     def record(self, provider: str, failure: Failure | None = None) -> None:
-        """Note one call to `provider`: a success, unless `failure` is given.
+        """Record one call to `provider`: a success, unless `failure` is given.
 
-        A failure that the request caused is neither.
+        A failure caused by the request itself is not recorded.
         """
         check_text(provider, "provider")
         if not isinstance(failure, Failure | None):
@@ -136,7 +136,7 @@ class OutcomeRecord:
 
     def _penalty(self, standing: Standing, now: float) -> float:
         doublings = min(max(standing.streak - 1, 0), _MAX_DOUBLINGS)
-        # abs: an entry from a clock that has since been set back must fade too.
+        # abs: the penalty must also decay if the clock has since been set back.
         age = abs(now - standing.updated_at)
         return standing.penalty * math.pow(0.5, age / (self._half_life * 2**doublings))
 
@@ -163,7 +163,7 @@ def _open(path: Path | None) -> sqlite3.Connection:
     )
     try:
         _claim(database)
-        # Refused while another process makes the same switch, which then holds for both.
+        # Fails if another process is switching to WAL, whose switch then applies to us too.
         with contextlib.suppress(sqlite3.OperationalError):
             database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")

@@ -17,7 +17,7 @@ _VERBS = {
     "send": {"send", "post"},
     "write": {"write", "save"},
     "book": {"book", "reserve"},
-    "resolve": {"resolve"},  # Of a name it reads, but of a ticket it writes.
+    "resolve": {"resolve"},  # Resolving a name reads, but resolving a ticket writes.
 }
 _SURELY_WRITES = ("create", "update", "delete")
 _READING_OPENER = re.compile(r"\s*(?:(?:get|list|retrieve)s?|returns)\b", re.IGNORECASE)
@@ -35,7 +35,7 @@ class Purpose:
     opening: frozenset[str]
     text: frozenset[str]
     writes: bool
-    """Whether its annotations say so."""
+    """Whether the tool's annotations say that it writes."""
 
     @classmethod
     def of(cls, tool: Tool) -> "Purpose":
@@ -57,7 +57,7 @@ class Purpose:
         )
 
     def may_be(self, other: "Purpose", *, alike: bool) -> bool:
-        """`alike` says that their texts are very close. Any doubt says no."""
+        """Whether both may do the same job; False if in doubt. `alike`: their texts are close."""
         if self._reads_beside(other) and other._reads_beside(self):
             narrower, wider = sorted((self.subjects - _VAGUE, other.subjects - _VAGUE), key=len)
             return alike or (narrower <= wider if narrower else not wider)
@@ -65,13 +65,13 @@ class Purpose:
             return False
         if self._is_within(other) and other._is_within(self):
             return True
-        # Two words for one thing, as in `send_email` and `send_message`: "Send an email".
+        # Synonyms, as in `send_email` and a `send_message` described as "Send an email".
         synonyms = self.subjects <= other.opening or other.subjects <= self.opening
         apart = self.subjects and other.subjects and self.subjects.isdisjoint(other.subjects)
         return bool(alike and synonyms and apart and self.verb not in (None, "delete"))
 
     def _reads_beside(self, other: "Purpose") -> bool:
-        """A name with no verb, like `current_weather`, reads if a reader's text has its words."""
+        """Whether it reads. A verbless name does if `other` reads and its text has those words."""
         if self.verb is None and other.verb == "read":
             return not self.writes and self.subjects - self.server <= other.text
         return self.verb == "read"

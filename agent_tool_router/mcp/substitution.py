@@ -1,4 +1,4 @@
-"""Whether a request may leave its own server for another."""
+"""Decide whether a request may be redirected from one server to another."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,7 @@ from agent_tool_router.tools import Tool
 
 
 def may_move(mentions: Mentions, tool: Tool, server: ServerConfig, rival: Tool, to: str) -> bool:
-    """From `tool` on `server`, to `rival` on the server named `to`."""
+    """Whether a request may move from `tool` on `server` to `rival` on the server named `to`."""
     if mentions.names_in_full(tool) or mentions.prefers_tool(tool, rival):
         return False
     if to == server.name or mentions.stress(server.name, to, rival) > UNNAMED:

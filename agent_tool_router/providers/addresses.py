@@ -1,4 +1,4 @@
-"""Keep the connection to an untrusted endpoint on the public addresses that were checked."""
+"""Pin connections to an untrusted endpoint to the public addresses that were checked."""
 
 import asyncio
 import contextlib
@@ -88,9 +88,9 @@ class _Pinned(httpx2.AsyncBaseTransport):
         return await self._send_to(self._addresses[0], request, None)
 
     async def _send_to(
-        self, address: str, request: httpx2.Request, patience: float | None
+        self, address: str, request: httpx2.Request, connect_timeout: float | None
     ) -> httpx2.Response:
-        # The Host header and the name that the certificate must have stay the endpoint's.
+        # The Host header and the TLS server name remain those of the endpoint.
         host = self._url.raw_host.decode("ascii")
         pinned = httpx2.Request(
             request.method,
@@ -100,7 +100,7 @@ class _Pinned(httpx2.AsyncBaseTransport):
             extensions={
                 **request.extensions,
                 "sni_hostname": host,
-                "timeout": {"connect": patience},
+                "timeout": {"connect": connect_timeout},
             },
         )
         return await self._inner.handle_async_request(pinned)

@@ -19,7 +19,7 @@ _CREDENTIAL_PARAMETER = re.compile(r"(?:\bkey|[_-]key|apikey|token|secret|passwo
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One provider's turn at a task. It holds no task text, argument, result or credential."""
+    """One provider's attempt at a task. It holds no task text, argument, result or credential."""
 
     provider_id: str
     tool_name: str
@@ -80,8 +80,8 @@ class AgentError(ExecutionError):
 class Handoff:
     """One tool of one provider.
 
-    `server` is one that the user configured, and is trusted. Without it the provider is at
-    `endpoint`, which is not.
+    `server` is a trusted server from the user's config. Without it, the provider is reached at
+    `endpoint`, which is untrusted.
     """
 
     provider_id: str
@@ -114,13 +114,13 @@ class Handoff:
 
 @runtime_checkable
 class Decider(Protocol):
-    """Chooses a provider's tool for a task, and hears how that went."""
+    """Chooses a provider's tool for a task, and is told the outcome."""
 
     async def decide(self, task: str, attempts: Sequence[Attempt] = ()) -> Handoff:
         """The next tool to try, given the attempts that have failed, oldest first."""
 
     async def report(self, attempts: Sequence[Attempt]) -> None:
-        """Take the outcome of the last of a task's attempts."""
+        """Receive the outcome of the last of a task's attempts."""
 
 
 def check_unexpired(expires_at_ms: float | None) -> None:
@@ -129,7 +129,7 @@ def check_unexpired(expires_at_ms: float | None) -> None:
 
 
 def _check_endpoint(endpoint: Any) -> None:
-    # No message quotes the endpoint, which may hold the very credentials that it is refused for.
+    # The errors never quote the endpoint, since it may contain credentials.
     malformed = HandoffError("the handoff's endpoint is not a well-formed URL")
     if not isinstance(endpoint, str) or not 0 < len(endpoint) <= _MAX_URL_CHARS:
         raise malformed

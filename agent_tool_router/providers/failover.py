@@ -54,7 +54,7 @@ class Failover:
         check_seconds(self.report_timeout, "report_timeout")
 
     async def next_handoff(self, task: str, attempts: Sequence[Attempt]) -> Handoff:
-        """The handoff that follows these failed attempts, if one may."""
+        """Ask the decider for the next handoff. Raises if no further attempt is allowed."""
         if not check_text(task, "task").strip():
             raise InputError("task must not be blank")
         check_repeat(attempts)
@@ -80,7 +80,7 @@ class Failover:
         return handoff
 
     async def report(self, earlier: Sequence[Attempt], attempt: Attempt) -> Attempt:
-        """Tell the decider. This never raises: the attempt comes back marked if it was heard."""
+        """Report an outcome to the decider, and set `reported` if that worked. Never raises."""
         try:
             async with asyncio.timeout(self.report_timeout):
                 await self.decider.report((*earlier, attempt))

@@ -55,7 +55,7 @@ class TrafficLabDecider:
         }
 
     async def decide(self, task: str, attempts: Sequence[Attempt] = ()) -> Handoff:
-        # Only we may write the marker: a task must not pose as a history of attempts.
+        # Break up the marker, so that a task's text cannot forge a history of attempts.
         task = task.replace("ATL retry context", "ATL-retry-context")
         if attempts:
             task += f"\n{RETRY_MARKER}{json.dumps(_retry_context(attempts), sort_keys=True)}"
@@ -170,7 +170,7 @@ def _retry_context(attempts: Sequence[Attempt]) -> dict[str, Any]:
 
 
 def _is_outage(error: ProviderError) -> bool:
-    """A refusal or a bad certificate is an answer, and no reason to fall back."""
+    """Whether the service is down. A refusal or a bad certificate is no reason to fall back."""
     chain = list(causes(error))
     if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in chain):
         return False

@@ -1,4 +1,4 @@
-"""Find the tools, one a provider, that can stand in for each other on a task."""
+"""Find twins: tools of different providers that can replace each other on a task."""
 
 from collections.abc import Sequence
 
@@ -18,20 +18,20 @@ _RELATED_COSINE, _ALIKE_COSINE = 0.55, 0.7
 
 
 class Twins:
-    """Twins are told by their own text. A score cannot tell: twins share one, often unevenly."""
+    """Finds twins by comparing tools' texts. Scores are no guide, as twins split them unevenly."""
 
     def __init__(self, router: Router, preferred: list[str]) -> None:
         self._router, self._preferred = router, preferred
         self._numbers = {tool.name: number for number, tool in enumerate(router.tools)}
         self._servers = np.array([tool.server for tool in router.tools], object)
-        # Without the server, which makes one provider's tools look alike and twins look apart.
+        # Omit the server name, which makes one provider's tools look alike and twins look apart.
         texts = [tool_text(Tool(_phrase(tool), tool.description)) for tool in router.tools]
         self._vectors = router.encoder.embed_tools(texts) if texts else np.zeros((0, 0))
 
     def find(self, task: str, absent: Sequence[str] = ()) -> list[Tool]:
-        """Best first. Among those that fit about equally well, the configured order holds.
+        """The twins for a task, best first. Near ties keep the configured order of providers.
 
-        `absent` is the providers whose tools are not known. A task that names one gets no other.
+        `absent` lists providers whose tools are unknown. A task that names one gets no substitute.
         """
         ranking = self._router.rank(task, _DEPTH)
         if not ranking or ranking.no_tool_fits:
@@ -41,7 +41,7 @@ class Twins:
         offers = {leader.server: first}
         for match in [*(m for m in ranking if _is_copy(leader, m.tool)), *ranking]:
             offers.setdefault(match.tool.server, match)
-        # The choice is called, not just offered, so a long shot is no choice. Twins split a score.
+        # The choice will be called, so it must be likely. Twins split a score, hence the sum.
         if sum(match.score for match in offers.values()) < _LEAST_CHANCE:
             return []
         equals, others = [], []
@@ -64,13 +64,13 @@ class Twins:
         ]
 
     def _same_job(self, leader: Tool, rival: Tool) -> bool:
-        """A wrong stand-in is worse than none, so any doubt says no."""
+        """False if in doubt, since a wrong substitute is worse than none."""
         if _is_copy(leader, rival):
             return True
         cosines = self._vectors @ self._vectors[self._numbers[rival.name]]
         cosine = cosines[self._numbers[leader.name]]
         if cosine < max(_RELATED_COSINE, cosines[self._servers == leader.server].max()):
-            return False  # It is unlike the leader, or more like one of the leader's siblings.
+            return False  # Too far from the leader, or closer to another tool on its server.
         return Purpose.of(leader).may_be(Purpose.of(rival), alike=cosine >= _ALIKE_COSINE)
 
 

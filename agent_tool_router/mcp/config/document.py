@@ -75,7 +75,7 @@ def read_usable(
     *,
     with_off: bool = False,
 ) -> list[ServerConfig | SkippedServer]:
-    """`read_config`, which warns of each skipped server, and raises if no other is left."""
+    """Like `read_config`, but warns of each invalid server, and raises if none is usable."""
     servers = read_config(config, with_off=with_off)
     servers = [s for s in servers if isinstance(s, SkippedServer) or not ignore(s)]
     skipped = [s for s in servers if isinstance(s, SkippedServer)]
@@ -99,7 +99,7 @@ def _source(config: Config) -> str:
 def _lists(
     document: Mapping[str, Any], keys: tuple[str, ...], source: str
 ) -> list[tuple[str, ...]]:
-    """The lists of names under those keys that are there. `a.b` is one key, or `b` inside `a`."""
+    """The lists of names under those keys that exist. `a.b` is one key, or `b` inside `a`."""
     found = []
     for key in keys:
         outer, _, inner = key.partition(".")

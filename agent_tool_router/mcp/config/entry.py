@@ -77,7 +77,7 @@ class ServerEntry:
         return StdioServer(self.name, command, self._texts("args", env), env, cwd)
 
     def _restrictions(self) -> dict[str, Any]:
-        """To ignore one would run what the user has ruled out."""
+        """The entry's tool filters. Unsupported restrictions raise, as ignoring them is unsafe."""
         for key in self._keys(_SANDBOXED):
             # Rules under `sandbox` apply unless `sandboxEnabled` turns them off.
             if self.fields[key] and self.fields.get("sandboxEnabled") is not False:

@@ -19,7 +19,7 @@ class _Server:
     allowed_tools: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)
     """A tool must be in each of these lists."""
     interchangeable: frozenset[str] = field(default=frozenset(), kw_only=True)
-    """The servers to which a call that may write can go in its place."""
+    """The servers that may replace this one, even for a call that writes."""
 
     def allows(self, tool: str, *other_names: str) -> bool:
         """`other_names` are those under which the user may have seen the tool."""
@@ -32,7 +32,7 @@ class _Server:
                 fnmatchcase(spell(tool), pattern) for pattern in bare
             )
 
-        # Neither a slip of case nor a condition on arguments, as in `write(path)`, undoes a denial.
+        # A denial ignores case, and any condition on the arguments, as in `write(path)`.
         denied = [pattern.partition("(")[0] for pattern in self.disabled_tools]
         return all(map(listed, self.allowed_tools)) and not listed(denied, str.lower)
 
@@ -58,9 +58,9 @@ class HttpServer(_Server):
 
 @dataclass(frozen=True, slots=True)
 class SkippedServer(_Server):
-    """An entry that is wrong, or asks for what cannot be done. `problem` says what.
+    """An entry that is invalid, unsupported or turned off.
 
-    It is None for a server that the user has turned off.
+    `problem` says what is wrong. It is None for a server that the user has turned off.
     """
 
     problem: str | None = None
