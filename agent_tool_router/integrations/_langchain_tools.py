@@ -1,4 +1,4 @@
-"""Tool objects, as LangChain and LangGraph share them."""
+"""Tool helpers shared by the LangChain and LangGraph integrations."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from agent_tool_router.selector import SEARCH_TOOL
 from agent_tool_router.selector.search_tool import search_schema
 
-# The provider defines or loads these tools itself, or ends its prompt cache at them.
+# A tool with one of these is always kept: the provider defines or loads it, or caches up to it.
 _PROVIDER_EXTRAS = ("provider_tool_definition", "defer_loading", "cache_control")
 
 
@@ -21,7 +21,7 @@ def routable(tool: Any) -> Any:
 
 
 def _is_own(tool: BaseTool) -> bool:
-    """LangChain's middleware adds tools that its prompts call for, such as the to-do list."""
+    """Whether LangChain's middleware added the tool, like the to-do list. Its prompts need it."""
     module = getattr(vars(tool).get("func"), "__module__", None) or ""
     return module.startswith("langchain.agents.middleware.")
 

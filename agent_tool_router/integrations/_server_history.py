@@ -1,4 +1,4 @@
-"""Conversations that the Responses API keeps, of which a request holds only the new items."""
+"""Remember conversations that the Responses API stores, whose requests carry only new items."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,25 +13,25 @@ _REMEMBERED = 2048
 
 
 class ServerHistory:
-    """What selection reads of recent conversations, by a response's or a conversation's id."""
+    """The parts of recent conversations that the selector reads, by response or conversation id."""
 
     def __init__(self) -> None:
         self._items: SharedCache[str, list[dict[str, Any]]] = SharedCache(_REMEMBERED)
 
     def whole(self, continued: str | None, sent: Any) -> list[Any]:
-        """What is known of the conversation, followed by the new items."""
+        """The remembered items of the conversation, followed by the new ones."""
         earlier = self._items.get(continued) if continued else None
         return [*(earlier or ()), *([sent] if isinstance(sent, str) else sent)]
 
     def remember(self, name: str, items: list[Any]) -> None:
         try:
             self._items[name] = list(_outline(items))
-        except TraceError:  # The selector cannot read it either, and has said so.
+        except TraceError:  # The selector cannot read it either, and has already logged that.
             return
 
 
 def _outline(items: list[Any]) -> Iterator[dict[str, Any]]:
-    """Without pictures, files, arguments and any result but a search's, which nothing reads."""
+    """Strip what the selector does not read: images, files, arguments and non-search results."""
     for turn in read_conversation(items).turns:
         yield {"role": "user", "content": clipped(turn.query)}
         for group in turn.groups:

@@ -21,10 +21,10 @@ from agno.tools.function import Function
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
-# Agno writes this in the user's role, like its temporary advice on a retry. Neither is a request.
+# Agno sends this as a user message, as it does temporary retry advice. Neither is a request.
 _MEDIA_NOTE = "The tool call above generated the attached media."
 
-# The parts of Agno that add tools by themselves. A toolkit, an MCP server's too, is the user's.
+# Agno modules that add their own tools. Toolkits, including MCP servers, count as the user's.
 _OWN_MODULES = (
     "agno.agent._default_tools",
     "agno.compaction",
@@ -55,12 +55,12 @@ def route_tools(model: AnyModel | str, selector: Selector | None = None) -> AnyM
 
 @functools.cache
 def _routed_class(kind: type) -> type:
-    """A subclass, not a wrapper: Agno copies models deeply, and tells providers by their class."""
+    """Subclass rather than wrap: Agno deep-copies models, and identifies providers by class."""
     return type(kind.__name__, (_Routed, kind), {"__module__": __name__})
 
 
 class _OwnDefinition(dict[str, Any]):
-    """Marks the definition of one of Agno's own tools, since a step gets only definitions."""
+    """Marks Agno's own tools, which `invoke` sees only as plain definitions."""
 
 
 def _is_own(tool: Any) -> bool:
@@ -72,12 +72,12 @@ def _is_own(tool: Any) -> bool:
 
 
 def _routable(tool: Any) -> Any:
-    """Agno's instructions call for its own tools, such as a team's delegation, so they are kept."""
+    """Always keep Agno's own tools, such as team delegation, since its prompts refer to them."""
     return None if _is_own(tool) else tool
 
 
 class _Routed(Model):
-    """A `response` method runs a whole turn with all tools; it calls an `invoke` at each step."""
+    """`response*` runs a turn with all tools, and calls `invoke*`, which narrows them, per step."""
 
     _selector: Selector
 

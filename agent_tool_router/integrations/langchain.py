@@ -59,10 +59,10 @@ class ToolRouterMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 def _searches(response: ModelResponse[Any]) -> Iterator[tuple[dict[str, str], str, Any]]:
-    """Each search call, with the place on its message where the answer waits for the tool.
+    """Each search call: the dict on its message to store the answer in, its id and its query.
 
-    Only the model's request tells which tools other middleware has added or withheld, so the
-    search is done then. On the message, the answer lasts through a checkpoint.
+    The search runs during the model call, since only that request shows which tools other
+    middleware added or withheld. Storing the answer on the message lets it survive a checkpoint.
     """
     for message in response.result:
         for call in message.tool_calls if isinstance(message, AIMessage) else ():
@@ -72,7 +72,7 @@ def _searches(response: ModelResponse[Any]) -> Iterator[tuple[dict[str, str], st
 
 
 def _with_answers(messages: list[Any]) -> list[Any]:
-    """With each search's result as it was, since context editing clears old results."""
+    """Restore each search's result, since context editing clears old results."""
     restored = []
     answers: dict[str, str] = {}
     for message in messages:

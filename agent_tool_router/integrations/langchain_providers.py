@@ -122,13 +122,13 @@ class ProviderState(AgentState[Any]):
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class _Turn:
-    """The decision in force. The agent's state holds it as plain data, for checkpointers."""
+    """The current decision. The agent's state stores it as plain data, for checkpointers."""
 
     task: str
     tool: str | None = None
     expires_at_ms: float | None = None
     attempts: Sequence[Attempt] = ()
-    """Those that failed, and last the one under way."""
+    """The failed attempts, followed by the current one."""
 
     @classmethod
     def of(cls, state: Any) -> "_Turn":
@@ -265,7 +265,7 @@ def _narrowed(request: ModelRequest[Any]) -> ModelRequest[Any]:
     turn = _Turn.of(request.state)
     tools = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
     if turn.tool is None:
-        # Some model providers refuse earlier tool calls beside no tools. Calling it is refused.
+        # Some providers reject a history of calls without tools. `_refusal` blocks calls to it.
         called = [c["name"] for m in request.messages for c in getattr(m, "tool_calls", ())]
         return request.override(tools=[tools[name] for name in called[-1:] if name in tools])
     if turn.tool not in tools:
@@ -277,7 +277,7 @@ def _narrowed(request: ModelRequest[Any]) -> ModelRequest[Any]:
 
 
 def _refusal(request: ToolCallRequest) -> ToolMessage | None:
-    """The answer to a call that is the model's own mistake, and that no provider is blamed for."""
+    """An error message if the model's call is invalid, so that no provider is blamed for it."""
     turn, call = _Turn.of(request.state), request.tool_call
     if call["name"] != turn.tool or request.tool is None:
         return _error(request, f"Not called. The tool for this task is: {turn.tool or 'none'}.")

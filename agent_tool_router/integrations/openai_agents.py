@@ -48,8 +48,8 @@ def route_tools(
 ) -> RunConfig:
     """The `run_config` under which these agents are offered the tools that each step needs.
 
-    Each agent, and each that it lists in `handoffs`, gains the search tool. The result is a copy
-    of your own `run_config`, since it is the run that turns a model's name into a model.
+    Each agent, and each one in its `handoffs`, gains the search tool. The result is a copy of
+    `run_config`, which is needed because the run is what resolves a model's name to a model.
     """
     config = RunConfig(**run_config) if isinstance(run_config, dict) else run_config or RunConfig()
     if not isinstance(config, RunConfig):
@@ -62,7 +62,7 @@ def route_tools(
         config,
         model=routing.wrap(config.model),
         model_provider=provider,
-        call_model_input_filter=_NotingRequirement(config),
+        call_model_input_filter=_RecordCallRequired(config),
     )
 
 
@@ -92,7 +92,7 @@ def _routable(tool: Tool) -> Tool | None:
 
 
 def _plain_choice(choice: Any, tools: list[Tool]) -> Any:
-    """A tool in a namespace is forced as `namespace.name`, but is known by its name alone."""
+    """Convert a forced `namespace.name` to the bare name that the selector knows the tool by."""
     if not (isinstance(choice, str) and "." in choice):
         return choice
     functions = (tool for tool in tools if isinstance(tool, FunctionTool))
@@ -100,8 +100,8 @@ def _plain_choice(choice: Any, tools: list[Tool]) -> Any:
 
 
 def _unnested(items: list[Any]) -> Iterator[Any]:
-    """`nest_handoff_history` writes the conversation into one message of the assistant's."""
-    # The SDK has no public reader. If this one goes, such steps get all tools and others work on.
+    """Expand the conversation that `nest_handoff_history` packs into one assistant message."""
+    # The SDK has no public reader. If this one is removed, only nested steps lose selection.
     read = getattr(handoff_history, "_extract_nested_history_transcript", lambda _: None)
     for item in items:
         nested = read(item) if hasattr(item, "get") else None
@@ -109,10 +109,10 @@ def _unnested(items: list[Any]) -> Iterator[Any]:
 
 
 def _only_searched(items: list[Any], tools: list[Tool]) -> bool:
-    """Whether the search is the only one of an agent's tools that the last turn has called."""
+    """Whether the search is the only one of these tools that the last turn called."""
     try:
         turns = read_conversation(items).turns
-    except TraceError:  # The selector cannot read it either, and says so.
+    except TraceError:  # The selector cannot read it either, and will log that.
         return False
     called = {call.name for turn in turns[-1:] for group in turn.groups for call in group}
     used = [tool for tool in tools if tool.name in called]
@@ -120,8 +120,8 @@ def _only_searched(items: list[Any], tools: list[Tool]) -> bool:
 
 
 @dataclasses.dataclass
-class _NotingRequirement:
-    """A `call_model_input_filter`: the one hook that sees the agent, just before its model runs."""
+class _RecordCallRequired:
+    """Records whether the agent requires a call. Only an input filter sees the agent in time."""
 
     config: RunConfig
 
@@ -137,7 +137,7 @@ def _is_search(tool: Tool) -> bool:
 
 
 class _Routing:
-    """What the runs that use one selector share."""
+    """State shared by all runs that use the same selector."""
 
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
@@ -147,7 +147,7 @@ class _Routing:
         )
 
     def prepare(self, agent: Agent[Any]) -> None:
-        """Changes the agent itself, since other agents' handoffs refer to it."""
+        """Add the search tool and wrap the model in place, since handoffs refer to this object."""
         own = [tool for tool in agent.tools if not _is_search(tool)]
         # The SDK refuses a change of tools while other runs are under way, so make it once.
         done = any(tool is self.search for tool in agent.tools)
@@ -157,8 +157,8 @@ class _Routing:
         stop = agent.tool_use_behavior
         if stop == "stop_on_first_tool":
             stop = _stop_on_first_tool
-        if callable(stop) and not isinstance(stop, _PastSearches):
-            agent.tool_use_behavior = _PastSearches(stop)
+        if callable(stop) and not isinstance(stop, _IgnoreSearches):
+            agent.tool_use_behavior = _IgnoreSearches(stop)
 
     def wrap(self, model: Any) -> Any:
         if isinstance(model, _RoutedModel):
@@ -179,7 +179,7 @@ def _stop_on_first_tool(_: Any, results: list[FunctionToolResult]) -> ToolsToFin
 
 
 @dataclasses.dataclass
-class _PastSearches:
+class _IgnoreSearches:
     """A `tool_use_behavior` that never ends the run with a search's result."""
 
     decide: Any
@@ -265,7 +265,7 @@ class _RoutedModel(Model):
         # An agent that was not prepared could not search for a tool that is left out.
         if all(tool.name != SEARCH_TOOL.name for tool in tools):
             return items, settings, tools
-        # The SDK drops `tool_choice` after any call, but a search is not the required one.
+        # The SDK resets `tool_choice` after any call, but a search should not satisfy "required".
         if settings.tool_choice is None and _call_required.get() and _only_searched(items, tools):
             settings = dataclasses.replace(settings, tool_choice="required")
         selector, choice = self._routing.selector, _plain_choice(settings.tool_choice, tools)
@@ -274,6 +274,6 @@ class _RoutedModel(Model):
     def _remember(
         self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]
     ) -> None:
-        # Chat Completions streams all have one made-up id, under which conversations would mix.
+        # Chat Completions streams share one fake id, which would mix up conversations.
         if name := options.get("conversation_id") or normalize_response_id(response_id):
             self._routing.history.remember(name, [*items, *output])

@@ -98,7 +98,7 @@ def search_strategy(
         ctx: Any, queries: Sequence[str], tools: Sequence[ToolDefinition]
     ) -> list[str]:
         found = [await search(query, tools, k) for query in queries]
-        # Each query's best goes first, since `ToolSearch` cuts the list short.
+        # Interleave the results, so that each query's best survives `ToolSearch`'s truncation.
         in_turn = chain.from_iterable(zip_longest(*found))
         return list(dict.fromkeys(tool.name for tool in in_turn if tool))
 
@@ -106,14 +106,14 @@ def search_strategy(
 
 
 def _routable(tool: ToolDefinition) -> ToolDefinition | None:
-    """The framework decides when to show its own tools, deferred ones and native stand-ins."""
+    """Always keep the framework's own, deferred and native-fallback tools: it controls those."""
     return None if tool.tool_kind or tool.defer_loading or tool.unless_native else tool
 
 
 def _as_chat(messages: Iterable[ModelMessage], ctx: RunContext[Any]) -> Iterator[dict[str, Any]]:
     earlier_run = None
     for message in messages:
-        # An earlier run's first request may hold its prompt, which only that run could tell apart.
+        # An earlier run's first request may hold its prompt, which we cannot tell from tool output.
         prompt_known = message.run_id is not None and message.run_id in (earlier_run, ctx.run_id)
         earlier_run = message.run_id
         calls = [
@@ -137,7 +137,7 @@ def _as_chat(messages: Iterable[ModelMessage], ctx: RunContext[Any]) -> Iterator
 
 
 def _from_tool(part: UserPromptPart, request: ModelMessage) -> bool:
-    """`ToolReturn.content` becomes a prompt just after its result. An enqueued one is older."""
+    """Whether a prompt is `ToolReturn.content`, which follows a result. Enqueued ones are older."""
     results = (result for result in request.parts if isinstance(result, ToolReturnPart))
     return any(result.timestamp <= part.timestamp for result in results)
 

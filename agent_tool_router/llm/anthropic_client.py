@@ -14,7 +14,7 @@ Block = dict[str, Any]
 
 
 class AnthropicClient(SDKClient):
-    """Takes its key from `ANTHROPIC_API_KEY`. Another `base_url` gets only an `api_key` given."""
+    """Reads `ANTHROPIC_API_KEY`. A custom `base_url` is sent only an explicit `api_key`."""
 
     package = "anthropic"
     classes = ("Anthropic", "AsyncAnthropic")
@@ -55,7 +55,7 @@ class AnthropicClient(SDKClient):
 
 
 def _turns(messages: Messages) -> list[dict[str, Any]]:
-    """Neighbours of one role are joined: the results of parallel calls must share a message."""
+    """Merge consecutive messages of one role, since parallel calls' results must share one."""
     turns: list[dict[str, Any]] = []
     for message in messages:
         if message["role"] in _INSTRUCTION_ROLES or not (blocks := _blocks(message)):

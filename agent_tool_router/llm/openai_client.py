@@ -9,7 +9,7 @@ from agent_tool_router.tools import Tool
 
 
 class OpenAIClient(SDKClient):
-    """Takes its key from `OPENAI_API_KEY`. Another `base_url` gets only an `api_key` given."""
+    """Reads `OPENAI_API_KEY`. A custom `base_url` is sent only an explicit `api_key`."""
 
     package = "openai"
     classes = ("OpenAI", "AsyncOpenAI")
@@ -58,7 +58,7 @@ def _definition(tool: Tool) -> dict[str, Any]:
 
 
 def _is_strict(schema: Any) -> bool:
-    """Strict mode refuses a schema unless each object is closed and requires all that it has."""
+    """Whether strict mode accepts it: every object is closed and requires all its properties."""
     if isinstance(schema, list):
         return all(map(_is_strict, schema))
     if not isinstance(schema, Mapping):

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from agent_tool_router.errors import RouterError
 
 Messages = Sequence[Mapping[str, Any]]
-"""In OpenAI Chat form, whichever the provider."""
+"""In OpenAI Chat format, whatever the provider."""
 
 Schema = Mapping[str, Any]
 
@@ -26,7 +26,7 @@ class ToolCall:
     id: str
     name: str
     arguments: Mapping[str, Any] | str
-    """The text that the model wrote, if that is not a JSON object."""
+    """The parsed arguments, or the model's raw text if that is not a JSON object."""
 
     @classmethod
     def of(cls, id: str, name: str, written: Any) -> "ToolCall":
@@ -50,12 +50,12 @@ class Completion:
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     input_tokens: int = 0
-    """With those read from a prompt cache."""
+    """Includes tokens read from a prompt cache."""
     output_tokens: int = 0
 
     @property
     def message(self) -> dict[str, Any]:
-        """The answer as a message, to go on with the conversation."""
+        """The completion as an assistant message, to append to the conversation."""
         if not self.tool_calls:
             return {"role": "assistant", "content": self.text}
         calls = [call.to_dict() for call in self.tool_calls]

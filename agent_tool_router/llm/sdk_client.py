@@ -1,4 +1,4 @@
-"""What the clients on the providers' SDKs share."""
+"""The base class of the clients that wrap a provider's SDK."""
 
 import asyncio
 import contextlib
@@ -23,9 +23,9 @@ _FROM_ENVIRONMENT = ("organization", "project", "admin_api_key", "auth_token")
 
 
 class SDKClient(ABC):
-    """`options` go into each request, as `temperature=0`.
+    """`options`, such as `temperature=0`, are added to each request.
 
-    `timeout` is in seconds, for each try. A call's own comes first, then the client's, then 5.
+    `timeout` is in seconds per attempt, and 5 by default. A call's overrides the client's.
     """
 
     package: ClassVar[str]
@@ -53,7 +53,7 @@ class SDKClient(ABC):
         )
         url = str(base_url or "") or os.environ.get(url_variable) or self.default_url
         at_provider = _origin(url) == _origin(self.default_url)
-        # What the environment holds is for its provider, or for the address that it sets itself.
+        # Credentials in the environment go only to the provider, or to the environment's base URL.
         self._gets_environment = api_key != "" and (
             at_provider or url.rstrip("/") == os.environ.get(url_variable, "").rstrip("/")
         )
@@ -77,7 +77,7 @@ class SDKClient(ABC):
         return f"{type(self).__name__}({self.model!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Made anew from its arguments, so a key from the environment is not in the pickle."""
+        """Pickle only the arguments, so that a key read from the environment is not included."""
         settings = {**self._given, "timeout": self.timeout, **self.options}
         return functools.partial(type(self), **settings), (self.model,)
 
@@ -132,7 +132,7 @@ class SDKClient(ABC):
         """One for each event loop, since a connection dies with the loop that opened it."""
         loop = asyncio.get_running_loop()
         if getattr(self._of_thread, "loop", None) is not loop:
-            # Loading certificates blocks. The SDK would close a pool of its own on the wrong loop.
+            # Loading certificates blocks. An SDK-owned pool would also be closed on the wrong loop.
             pool = await asyncio.to_thread(self._sdk.DefaultAsyncHttpxClient)
             self._of_thread.client = self._connect(self.classes[1], http_client=pool)
             self._of_thread.loop = loop
@@ -164,5 +164,5 @@ def _check_timeout(timeout: float | None) -> float | None:
 
 
 def object_schema(tool: Tool) -> dict[str, Any]:
-    """Providers refuse parameters that do not say that they are an object."""
+    """The tool's parameters with an explicit object type, which providers require."""
     return {"type": "object", "properties": {}, **tool.parameters}

@@ -1,4 +1,4 @@
-"""Talk to the LLM for one task: count its tokens, and hold its replies to a schema."""
+"""Talk to the LLM for one task: count its tokens, and validate its replies against a schema."""
 
 import dataclasses
 import functools
@@ -18,7 +18,7 @@ from agent_tool_router.tools import Tool
 T = TypeVar("T")
 TEXT: Schema = {"type": "string"}
 _MAX_FEEDBACK_CHARS = 6_000
-# The clients' own default suits the selector. Writing code takes minutes.
+# The clients' default timeout is meant for the selector. Writing code takes minutes.
 _REPLY_SECONDS = 300
 
 
@@ -27,7 +27,7 @@ class ReplyError(SolverError):
 
 
 def record(**properties: Schema) -> Schema:
-    """Closed, with every field required: what the providers' strict modes accept."""
+    """An object schema that is closed and has every field required, as strict modes demand."""
     required = list(properties)
     closed = {"required": required, "additionalProperties": False}
     return {"type": "object", "properties": properties, **closed}
@@ -50,7 +50,7 @@ def shorten(text: str, most: int) -> str:
 
 
 def _sendable(text: str) -> str:
-    """Half a surrogate pair has no UTF-8."""
+    """Replace lone surrogates, which cannot be encoded as UTF-8."""
     return text.encode(errors="replace").decode()
 
 
@@ -110,7 +110,7 @@ def _read(text: str, schema: Schema) -> Any:
     try:
         # A server that ignores the schema lets its model put words or a fence around the JSON.
         value, _ = json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))
-        json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+        json.dumps(value, ensure_ascii=False).encode()  # Raises on a lone surrogate.
     except (ValueError, RecursionError) as error:
         raise ReplyError(f"the reply is not JSON ({error})") from None
     _check(value, schema)
@@ -118,7 +118,7 @@ def _read(text: str, schema: Schema) -> Any:
 
 
 def _check(value: Any, schema: Schema) -> None:
-    """Fields beyond those that were asked for do no harm."""
+    """Validate against the schema, but tolerate extra fields."""
     for error in jsonschema.Draft202012Validator(schema).iter_errors(value):
         if error.validator == "type":
             raise ReplyError(f"{error.json_path} must be a JSON {error.validator_value}")

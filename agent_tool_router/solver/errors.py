@@ -20,7 +20,7 @@ class SearchError(SolverError):
 
 
 class CodeError(SolverError):
-    """Generated code is malformed, failed or passed a limit. The LLM reads the message."""
+    """Generated code is malformed, failed or exceeded a limit. The LLM reads the message."""
 
 
 class NotAllowedError(SolverError):

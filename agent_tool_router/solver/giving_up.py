@@ -1,4 +1,4 @@
-"""Tell an answer from the LLM's word that it could not do the task."""
+"""Detect a reply in which the LLM says that it could not do the task."""
 
 import re
 
@@ -12,14 +12,14 @@ _UNABLE = rf"{_SUBJECT}(?:cannot|can't|unable to|not able to)"
 _FAILED = rf"{_SUBJECT}(?:could not|couldn't|failed to|unable to|(?:wasn't|weren't|not) able to)"
 _TASK = r"(?:(?:the|this|your) (?:task|request)|this|that|it)"
 _DOING = r"(?:do|complete|finish|solve|perform|carry out|fulfill?|accomplish|help(?: you)? with)"
-# Not every model writes the mark, so its first sentence is read too.
+# Not every model writes `MARK`, so the reply's first sentence is checked too.
 _GAVE_UP = re.compile(
     rf"(?:{_UNABLE}|{_FAILED}) (?:{_DOING} {_TASK}\b|find (?:an?|any) (?:\w+ )?tool)"
     rf"|\b{_TASK} (?:(?:cannot|can't|could not|couldn't) be (?:done|completed|solved|performed)"
     r"|is (?:not |im)possible (?:with|for me))",
     re.IGNORECASE,
 )
-# To have found nothing is an answer. So is a draft that says "I can't attend", and "I can't, but".
+# These still count as answers: "I couldn't find any", a draft's "I can't attend", "I can't, but".
 _LIKELY_GAVE_UP = re.compile(
     rf"(?:{_FAILED} (?!(?:find|see|detect|spot) an?y?\b)"
     rf"|{_UNABLE} (?:{_DOING}|help|assist|answer|access|reach|retrieve|fetch|get|provide|determine"

@@ -41,4 +41,4 @@ def run_check(module: types.ModuleType, function: str) -> None:
     module.check()
     if not results:
         raise AssertionError(f"check() never got a result from {function}")
-    json.dumps(results)  # The LLM can be given nothing else.
+    json.dumps(results)  # Results reach the LLM as JSON, so they must be serialisable.

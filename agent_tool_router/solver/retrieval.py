@@ -9,9 +9,9 @@ from agent_tool_router.solver.asking import TEXT, Asker, ReplyError, list_of, op
 from agent_tool_router.solver.planning import Need
 from agent_tool_router.tools import Tool
 
-# Both from `python -m benchmarks.solver --dev`. A list twice as long finds under 1% more needs.
+# Both constants come from `python -m benchmarks.solver --dev`. Doubling this one gains under 1%.
 SHORTLIST = 10
-# The highest that lost no present tool: asking is cheap, and a miss costs a tool written anew.
+# The highest threshold that lost no existing tool. Asking is cheap; a miss means rewriting a tool.
 LEAST_CONFIDENCE = 0.01
 _MAX_DESCRIPTION_CHARS = 300
 _SCHEMA = record(tools=list_of(TEXT))
@@ -22,7 +22,7 @@ if none does. A tool that is only on the same subject does not count."""
 
 
 def shortlist(router: Router, need: Need, size: int = SHORTLIST) -> list[Tool]:
-    """The tools worth the LLM's look: none, if the router is all but sure that none fits."""
+    """The candidates to show the LLM. If the router is sure that none fits, only a name match."""
     ranking = router.rank(need.description, size)
     tools = [match.tool for match in ranking if ranking.confidence >= LEAST_CONFIDENCE]
     if (same_named := router.find(need.name)) and same_named not in tools:

@@ -39,7 +39,7 @@ _START_SECONDS = 60
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/etc/ld.so.cache")
 _NAME_LOOKUP = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-# Each arena and each BLAS thread reserves address space, which is what the memory limit counts.
+# Each malloc arena and BLAS thread reserves address space, which counts against the memory limit.
 _ENVIRONMENT = {"HOME": "/tmp", "MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
 # The job comes on standard input, because any user of the machine can read a command line.
 _START = """\
@@ -56,7 +56,7 @@ exec(job["program"], {"__name__": "__main__"})
 class Sandbox:
     """The default runner. A job sees Python, the system's libraries and an empty /tmp.
 
-    `memory_mb` limits the job's address space and, apart from that, its files.
+    `memory_mb` limits the job's address space and, separately, its files.
     """
 
     def __init__(
@@ -131,7 +131,7 @@ class Sandbox:
             command += ["--share-net", "--ro-bind-try", trusted, _CERTIFICATES]
         if job.packages:
             command += ["--ro-bind", self._install(job.packages), "/packages"]
-        # Both are held in memory, with no limit on their size.
+        # Both are in-memory file systems with no size limit, so they must not be writable.
         return [*command, "--remount-ro", "/dev", "--remount-ro", "/"]
 
     def _install(self, packages: tuple[str, ...]) -> str:
@@ -187,7 +187,7 @@ def _pip_install(packages: tuple[str, ...], folder: str) -> None:
     options = ["--only-binary=:all:", "--no-compile", "--no-input", "--disable-pip-version-check"]
     command = [sys.executable, "-P", "-m", "pip", "install", *options, "--target", folder, "--"]
     try:
-        # In the empty folder, so that no name can be taken for one of the user's files.
+        # Run in the empty folder, so that pip cannot mistake a name for one of the user's files.
         done = subprocess.run(
             [*command, *packages], cwd=folder, capture_output=True, timeout=_INSTALL_SECONDS
         )
@@ -196,5 +196,5 @@ def _pip_install(packages: tuple[str, ...], folder: str) -> None:
     if b"No module named pip" in done.stderr:
         raise SandboxError(f"installing packages needs pip: run {sys.executable} -m ensurepip")
     if done.returncode:
-        # Not pip's own words: they can name the user's private index, and the LLM reads this.
+        # Omit pip's output: it can name the user's private index, and the LLM reads this.
         raise CodeError(f"pip could not install {', '.join(packages)} from wheels")

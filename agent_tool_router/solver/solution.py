@@ -1,4 +1,4 @@
-"""What solving a task gives."""
+"""The result of solving a task."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Solution:
 
 
 class UnsolvedError(SolverError):
-    """The task was given up. `solution` has an empty answer, and all that was done and spent."""
+    """The solver gave up. `solution` has an empty answer, and records the work and tokens spent."""
 
     def __init__(self, reason: str, solution: Solution) -> None:
         super().__init__(reason, solution)

@@ -27,7 +27,7 @@ from agent_tool_router.solver.writing import write_tool
 from agent_tool_router.solver.written import WrittenTool
 from agent_tool_router.tools import Tool
 
-# Or a tool that saves a file would seem to the LLM to have saved it for the user.
+# Without this note, the LLM would think that a tool which saves a file saved it for the user.
 _SANDBOXED = "It runs in a sandbox: it cannot read or change the user's files, and keeps nothing."
 _log = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ _log = logging.getLogger(__name__)
 class Solver:
     """Solves a task with the caller's tools, those written earlier, and any that it must write.
 
-    `tools` are Python functions, or any that a router reads if `call_tool` runs them. `router`
-    lends what it has learned. Without `approve`, no written tool gets network, packages or keys.
-    `max_rounds` is the tries at each structured reply or tool, `max_steps` the LLM calls of the
-    last phase, and `max_tokens` is for the whole task.
+    `tools` are Python functions, or any tool definitions if `call_tool` runs them. A fitted
+    `router` applies its learned rankings to them. Without `approve`, no written tool gets network,
+    packages or keys. `max_rounds` limits the tries at each structured reply or tool, `max_steps`
+    the LLM calls of the last phase, and `max_tokens` the whole task.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class Solver:
             self._prepare([stored[name] for name in reused if name in stored])
             for need in plan.needs:
                 if need not in found:
-                    self.store.check_writable()  # Before tokens go on a tool that would be lost.
+                    self.store.check_writable()  # Fail before spending tokens on writing it.
                     draft = write_tool(asker, self._executor, self._search, task, need)
                     tool = self.store.add(draft, taken=self._own.tools)
                     written[tool.name] = tool
@@ -129,7 +129,7 @@ class Solver:
             raise UnsolvedError(str(error), solution("")) from error
 
     def _catalog(self) -> tuple[dict[str, WrittenTool], Router]:
-        """The store as it is now, since other processes add to it, and a router of all tools."""
+        """Reload the store, which other processes add to. Returns it and a router of all tools."""
         stored = {tool.name: tool for tool in self.store if tool.name not in self._own.tools}
         before, router = self._known
         if stored != before:
@@ -146,7 +146,7 @@ class Solver:
             self._executor.allow(tool)
         try:
             self.store.mark_used(tool.name for tool in tools)
-        except StoreError as error:  # A read-only store still lends its tools.
+        except StoreError as error:  # A read-only store's tools can still be used.
             _log.warning("%s", error)
 
 

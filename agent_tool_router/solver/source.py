@@ -28,7 +28,7 @@ def read_function(code: str, name: str) -> tuple[str, dict[str, Any]]:
         if not (description := (ast.get_docstring(functions[name]) or "").strip()):
             raise CodeError(f"{name} needs a docstring that says what it does")
         definition = description, _parameters(functions[name])
-        json.dumps(definition, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+        json.dumps(definition, ensure_ascii=False).encode()  # Raises on a lone surrogate.
         return definition
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise CodeError(f"the code is not valid Python: {error}") from None

@@ -1,7 +1,7 @@
 """A folder of written tools: one Python file each, and an index.
 
-A file is written before the index lists it and removed after, and the index is replaced all at
-once. So a reader needs no lock, and the most that a crash leaves is a file that is not listed.
+A file is written before it is indexed and deleted after it is unindexed, and the index is replaced
+atomically. So readers need no lock, and a crash leaves at worst an unlisted file.
 """
 
 import contextlib
@@ -71,7 +71,7 @@ class ToolStore:
                 _log.warning("a stored tool is left out: %s", error)
 
     def path(self, name: str) -> Path:
-        """Not `name`.py, or Python could import a `calendar` and pytest a `t_test`, unsandboxed."""
+        """Not `name`.py, which Python or pytest could import and run outside the sandbox."""
         return self.folder / (name.replace("_", "-") + SUFFIX)
 
     def entries(self) -> list[StoreEntry]:
@@ -97,7 +97,7 @@ class ToolStore:
         return entries
 
     def load(self, entry: StoreEntry) -> WrittenTool:
-        """The tool as its file now stands."""
+        """Read the tool from its file, which may have been edited since it was stored."""
         path = self.path(entry.name)
         try:
             tool = WrittenTool.from_code(

@@ -23,8 +23,8 @@ _MACHINES = {
     "x86_64": _Machine(0xC000003E, 56, 41, 53, (319, 29, 64, 68, 248, 249, 250, 57, 58)),
     "aarch64": _Machine(0xC00000B7, 220, 198, 199, (279, 194, 190, 186, 217, 218, 219)),
 }
-# A filter cannot see the arguments of io_uring_setup or clone3. Told that they do not exist, libc
-# uses the older calls. The third is memfd_secret.
+# A filter cannot inspect the arguments of io_uring_setup or clone3, so they fail with ENOSYS and
+# libc falls back to older calls. The third is memfd_secret.
 _ABSENT = (425, 435, 447)
 _X32_CALL, _CLONE_THREAD = 0x40000000, 0x10000
 _NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
@@ -52,7 +52,7 @@ def syscall_filter(machine_name: str) -> bytes:
         *_when(_EQUALS, socket.AF_INET6, allow),
         refuse,
     ]
-    # asyncio needs a pair of streams. One of datagrams could still send to any address.
+    # asyncio needs a stream socket pair. A datagram pair could still send to any address.
     no_datagrams = [
         _step(_LOAD, _SECOND_ARGUMENT),
         *_when(_HAS_BITS, socket.SOCK_DGRAM, refuse),

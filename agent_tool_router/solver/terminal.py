@@ -27,7 +27,7 @@ def ask_key(variable: str) -> str | None:
 
 
 def _visible(text: str) -> str:
-    """Spell out the characters with which code could hide or redraw a terminal's lines."""
+    """Escape control characters, with which code could hide or redraw a terminal's lines."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 

@@ -47,7 +47,7 @@ class WrittenTool:
             )
         _check_each(packages, _PACKAGE, "packages", "a name such as 'pint' or 'pint==0.24'")
         _check_each(keys, _VARIABLE, "keys", "a variable's name such as 'WEATHER_API_KEY'")
-        # Python's own line ends, so that the file reads back as it was approved.
+        # Normalise line endings, so that the file reads back exactly as it was approved.
         code = re.sub(r"\r\n?", "\n", code).rstrip() + "\n"
         description, schema = read_function(code, function)
         return cls(
