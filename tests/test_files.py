@@ -72,6 +72,26 @@ def test_a_short_file_in_the_western_code_page(tmp_path, caplog, query, encoding
     assert caplog.text.count("read as Windows-1252") == (2 if encoding == "cp1252" else 0)
 
 
+@pytest.mark.parametrize(
+    ("query", "encoding"),
+    [
+        ("Gdzie jest moja przesyłka? Chcę zwrócić zamówienie", "cp1250"),
+        ("Kde je moje zásilka? Chci vrátit zboží, děkuji", "cp1250"),
+        ("Siparişim nerede? İade etmek istiyorum", "cp1254"),
+        ("Kur yra mano siuntinys? Noriu grąžinti užsakymą", "cp1257"),
+        ("Где моя посылка", "cp1251"),
+        ("Πού είναι το δέμα μου", "cp1253"),
+        ("我的包裹在哪里", "gbk"),
+        ("내 택배 어디 있어요", "cp949"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 9000])
+def test_other_code_pages(tmp_path, query, encoding, plain_rows):
+    text = "query;tool\r\n" + "Refund my last order;refund\r\n" * plain_rows + f"{query};track\r\n"
+    rows, errors = read(tmp_path, "a.csv", text.encode(encoding))
+    assert (rows[-1][1], errors) == ({"query": query, "tool": "track"}, [])
+
+
 def test_the_only_accent_may_come_late(tmp_path):
     content = ("a,b\n" + f"{'x' * 999},1\n" * 500 + "Muñoz,2\n").encode("cp1252")
     rows, errors = read(tmp_path, "a.csv.gz", gzip.compress(content))
@@ -95,8 +115,8 @@ def test_a_column_of_row_numbers_is_no_comment(tmp_path):
     ("name", "content", "places"),
     [
         ("a.jsonl", "{}\n\n[]\n", [":1", ":3"]),
-        ("a.json", "[\n{\n},\n\n{}\n]", [":2", ":5"]),
-        ("a.json", "[{}, {}]", [":1 (item 1)", ":1 (item 2)"]),
+        ("a.json", "[\n{\n},\n\n{}\n]", [":1 (item 1)", ":1 (item 2)"]),
+        ("a.json", "{\n}\n\n{\n}", [":1", ":4"]),
         ("a.csv", 'a,b\n"two\nlines",1\nx,2\n', [":2", ":4"]),
         ("a.csv", "", []),
     ],
@@ -112,14 +132,11 @@ def test_places(tmp_path, name, content, places):
         ("a.jsonl", "{}\n" + "[" * 100_000 + "\n{}", ":2: not valid JSON: it is nested", 2),
         ("a.jsonl", b'{}\n"\xff"\n"caf\xc3\xa9"', ":2: the text is not UTF-8", 2),
         ("a.jsonl", b'{}\n"caf\xc3\n{}', ":2: ", 2),
-        ("a.json", "[\n{},\n{} {}]", ":3: not valid JSON", 2),
-        ("a.json", "[\n{},\n", ":3: not valid JSON", 1),
+        ("a.json", "[\n{},\n{} {}]", ":3: not valid JSON", 0),
+        ("a.json", "[\n{},\n", ":3: not valid JSON", 0),
         ("a.json", b'[\n"\xff",\n"caf\xc3\xa9"]', ":2: the text is not UTF-8", 0),
         ("a.csv", b"a,b\ncaf\xe9,1\ncaf\xc3\xa9,2", ":2: the text is not UTF-8", 1),
         ("a.csv", b"\xef\xbb\xbfa,b\ncaf\xe9,1\nx,2", ":2: the text is not UTF-8", 1),
-        ("a.csv", "a,b\nГде моя посылка,1\nx,2".encode("cp1251"), ":2: the text is not UTF-8", 1),
-        ("a.jsonl", f'["Где моя посылка", "{"so " * 900}"]'.encode("cp1251"), ":1: the text is", 0),
-        ("a.csv", "a,b\n我的包裹在哪里,1\nx,2".encode("gbk"), ":2: the text is not UTF-8", 1),
         ("a.csv", "a,b\nyes, please,1\nx,2", ":2: more cells than columns", 1),
         ("a.csv", 'a,b\nx,1\n"open,2\ny,3\n', ":3: not valid CSV up to line 4", 1),
         (

@@ -9,23 +9,21 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, filterfalse, islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from agent_tool_router.errors import TraceError, import_extra
 from agent_tool_router.files.sheets import sheet_rows
-from agent_tool_router.files.text import BAD_BYTE, FENCE, NOT_UTF8, Rows, has_bad_bytes
+from agent_tool_router.files.text import BAD_BYTE, FENCE, NOT_UTF8, Rows, encoding_of, has_bad_bytes
 
 OnError = Callable[[TraceError], object]
 
 _JSON, _LINES, _TABLES = (".json",), (".jsonl", ".ndjson"), (".csv", ".tsv")
 _SUFFIXES = (*_JSON, *_LINES, *_TABLES, ".parquet")
-_PARQUET_BATCH, _SAMPLE_LINES = 512, 100
+_PARQUET_BATCH = 512
 _READ_ERRORS = (OSError, EOFError, UnicodeError, zlib.error)
-_AROUND_A_LETTER = re.compile(rb".{0,8}[\x80-\xff].{0,16}")
-_MOST_GARBLED = 0.7  # Lets a row of prices pass for Windows-1252, but not another script.
-_SPACE = re.compile(r"[ \t\r\n]*")
+_VALUE_START = re.compile(r"\S")
 _log = logging.getLogger(__name__)
 
 
@@ -92,7 +90,10 @@ def _rows_and_errors(path: Path, split_array: bool) -> Rows:
                 yield from _parquet_rows(name, stream)
                 return
             head = stream.peek(4)
-            encoding = _encoding(path, head)
+            # A pipe can be read only once, so it is judged by what has arrived.
+            encoding = _file_encoding(path) if path.is_file() else encoding_of(io.BytesIO(head))
+            if not encoding.startswith("utf"):
+                _log.warning("%s: read as %s; if that is wrong, save it as UTF-8", path, encoding)
             with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
                 if _is_sheet(suffix, head.decode(encoding, "ignore")):
                     yield from sheet_rows(name, text)
@@ -113,23 +114,13 @@ def _open(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _encoding(path: Path, head: bytes) -> str:
-    """Unicode, unless no line outside ASCII is UTF-8: one damaged row must not garble the rest."""
-    encoding = json.detect_encoding(head[:4])
-    lines: list[bytes] = []
-    if encoding == "utf-8" and path.is_file():  # A pipe can be read only once.
+def _file_encoding(path: Path) -> str:
+    def lines() -> Iterator[bytes]:
+        # A cut-off archive is reported when its rows are read.
         with contextlib.suppress(*_READ_ERRORS), _open(path) as stream:
-            lines += islice(filterfalse(bytes.isascii, stream), _SAMPLE_LINES)
-    if not lines or not all(has_bad_bytes(x.decode(errors="surrogateescape")) for x in lines):
-        return encoding
-    from charset_normalizer import from_bytes
+            yield from stream
 
-    # Offered more code pages, it takes the ñ or è of a short file for a letter of another.
-    sample = b"\n".join(_AROUND_A_LETTER.findall(b"".join(lines)))
-    if not from_bytes(sample, cp_isolation=["cp1252"], threshold=_MOST_GARBLED):
-        return encoding
-    _log.warning("%s: read as Windows-1252; if it is not Western European, save it as UTF-8", path)
-    return "cp1252"
+    return encoding_of(lines())
 
 
 def _line_rows(name: str, lines: Iterable[str]) -> Rows:
@@ -171,46 +162,28 @@ def _json_rows(name: str, stream: Iterator[str], named_lines: bool, split_array:
         return
     text = "".join(chain(head, stream))
     if bad := BAD_BYTE.search(text):
-        yield f"{name}:{_line_at(text, bad.start())}", TraceError(NOT_UTF8)
-        return
-    line_number, counted, one_line = 1, 0, len(filled) == 1
-    try:
-        for item, (start, row) in enumerate(_documents(text, split_array), 1):
-            line_number, counted = line_number + text.count("\n", counted, start), start
-            in_array = one_line and split_array and start > _skip(text, 0)
-            yield f"{name}:{line_number}" + (f" (item {item})" if in_array else ""), row
-    except (ValueError, RecursionError) as error:
-        location = f"{name}:{getattr(error, 'lineno', line_number)}"
-        yield location, TraceError(f"{_json_error(error)}; the file cannot be read past it")
+        number = text.count("\n", 0, bad.start()) + 1
+        yield f"{name}:{number}", TraceError(NOT_UTF8)
+    else:
+        yield from _document_rows(name, text, split_array)
 
 
-def _line_at(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1
-
-
-def _skip(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
-
-
-def _documents(text: str, split_array: bool) -> Iterator[tuple[int, Any]]:
-    """Each value with its start: the items of an opening array, then any values that follow."""
-    decode, position = json.JSONDecoder().raw_decode, _skip(text, 0)
-    if split_array and text.startswith("[", position):
-        position = _skip(text, position + 1)
-        while not text.startswith("]", position):
-            row, end = decode(text, position)
-            yield position, row
-            position = _skip(text, end)
-            if text.startswith(",", position):
-                position = _skip(text, position + 1)
-            elif not text.startswith("]", position):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
-        position = _skip(text, position + 1)
-    while position < len(text):
-        row, end = decode(text, position)
-        yield position, row
-        position = _skip(text, end)
+def _document_rows(name: str, text: str, split_array: bool) -> Rows:
+    """Each JSON value in the text. There may be several, as `jq` writes them."""
+    decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
+    while found := _VALUE_START.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = f"{_json_error(error)}; the file cannot be read past it"
+            yield f"{name}:{getattr(error, 'lineno', line)}", TraceError(cause)
+            return
+        if split_array and isinstance(value, list):
+            yield from ((f"{name}:{line} (item {n})", row) for n, row in enumerate(value, 1))
+        else:
+            yield f"{name}:{line}", value
+        split_array = False  # An array that follows other values is one row: a conversation.
 
 
 def _parquet_rows(name: str, stream: IO[bytes]) -> Rows:

@@ -126,7 +126,9 @@ def test_bad_input_names_its_cause(tmp_path):
         assert cause in run("bench", "--tools", TOOLS, *options).error()
 
 
-def test_a_report_that_cannot_be_written_leaves_the_old_one(three_of_four, tmp_path):
+def test_a_report_that_cannot_be_written_leaves_the_old_one(three_of_four, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep a truncated .pyc.
+
     def as_if_the_disk_were_full():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
