@@ -5,7 +5,7 @@ from types import ModuleType
 
 
 class RouterError(Exception):
-    """Base of every error of ours."""
+    """The base class of every error that this package raises."""
 
 
 class InputError(RouterError, ValueError):

@@ -1,4 +1,4 @@
-"""The `Router`."""
+"""The public `Router` class: it checks arguments and delegates to the other packages."""
 
 import asyncio
 import dataclasses
@@ -78,7 +78,7 @@ class Router:
 
     @property
     def sources(self) -> list[dict[str, Any]]:
-        """What the model was trained on: each source's `name`, the `part` it trained, a `count`."""
+        """The training data. Each source has a `name`, the `part` it trained and a `count`."""
         return [dict(source) for source in self._model.sources]
 
     def __repr__(self) -> str:
@@ -88,7 +88,7 @@ class Router:
         return self
 
     def find(self, name: str) -> Tool | None:
-        """The tool of this name, or the only one that has it as its bare name."""
+        """Look up a tool by its full name, or by a bare name that only one tool has."""
         number = self._model.tool_index.resolve(check_text(name, "name"))
         return None if number is None else self.tools[number]
 
@@ -123,7 +123,7 @@ class Router:
     ) -> Ranking:
         """Like `route`, with each tool's score and signals, and whether any tool fits.
 
-        `signals=False` leaves each match's signals empty, and saves the time that they take.
+        `signals=False` is faster, and leaves each match's signals empty.
         """
         top, fusion = self._score(query, k, history, context, markov_alpha, markov_rerank_n)
         if fusion is None:
@@ -145,14 +145,17 @@ class Router:
         markov_alpha: float | None = None,
         markov_rerank_n: int | None = None,
     ) -> list[list[str]]:
-        """`route` for each query. `histories` and `contexts` have one entry a query."""
+        """`route` for each query. `histories` and `contexts` have one entry per query."""
         texts = [
             check_text(query, f"queries[{position}]")
             for position, query in enumerate(check_list(queries, "queries"))
         ]
         options: dict[str, Any] = {"markov_alpha": markov_alpha, "markov_rerank_n": markov_rerank_n}
         self.route("", k, **options)  # Bad options are refused even if there is no query.
-        earlier = _one_each(histories, "histories", texts), _one_each(contexts, "contexts", texts)
+        earlier = (
+            _one_per_query(histories, "histories", texts),
+            _one_per_query(contexts, "contexts", texts),
+        )
         return [
             self.route(query, k, history, context=context, **options)
             for query, history, context in zip(texts, *earlier, strict=True)
@@ -175,7 +178,7 @@ class Router:
         return await asyncio.to_thread(self.route_batch, queries, *args, **options)
 
     def signal_scores(self, query: str, signal: Literal["encoder", "lexical"]) -> Vectors:
-        """One signal's cosine for each of `tools`, with no ranker. It serves as a baseline."""
+        """Score all of `tools` by one signal alone, without the ranker. Used as a baseline."""
         return signal_scores(self._model, check_text(query, "query"), signal)
 
     def fit(
@@ -185,12 +188,12 @@ class Router:
 
         `progress` is called with a stage's name, how much is done, and its size (0 if unknown).
         """
-        from agent_tool_router.learning import fit_model  # Routing has no need of scipy.
+        from agent_tool_router.learning import fit_model  # Lazy: only fitting needs scipy.
 
         return type(self)(fit_model(self._model, traces, progress))
 
     def for_tools(self, tools: Any) -> "Router":
-        """A new router of just these tools, with what this one has learned.
+        """A new router of just these tools, with what this router has learned.
 
         `tools` is as for `from_tools`. Only tools that are new or changed are encoded.
         """
@@ -198,7 +201,10 @@ class Router:
         return self._with(tool_index=index.for_tools(read_tools(tools), self.encoder))
 
     def with_tools(self, add: Any = (), remove: Iterable[str | Tool] = ()) -> "Router":
-        """A new router that keeps what this one learned. An added tool replaces one of its name."""
+        """A new router with tools added or removed. It keeps what this router has learned.
+
+        An added tool replaces any tool of the same name.
+        """
         names = set()
         for entry in check_list(remove, "remove"):
             name = check_text(entry.name if isinstance(entry, Tool) else entry, "each of remove")
@@ -211,7 +217,7 @@ class Router:
         return self._with(tool_index=index.edited(added, names, self.encoder))
 
     def with_encoder(self, encoder: Encoder) -> "Router":
-        """A new router that gets the same vectors another way, such as through another cache."""
+        """A new router with an equivalent encoder: the same model behind another cache, say."""
         if getattr(encoder, "identity", None) != self.encoder.identity:
             raise InputError(
                 "encoder must be the model with which this router's tools were encoded"
@@ -223,7 +229,7 @@ class Router:
         save_model(self._model, as_path(path, "path"))
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
-        """Upload the router, in public only if `private` is false. Returns the commit's hash."""
+        """Upload the router to the Hugging Face hub, and return the commit's hash."""
         return hub.upload(self._model, repo_id, private, token)
 
     def _with(self, **parts: Any) -> "Router":
@@ -249,7 +255,7 @@ class Router:
         return fusion.top(k), fusion
 
 
-def _one_each(lists: Sequence[Texts] | None, name: str, queries: list[str]) -> list[Texts]:
+def _one_per_query(lists: Sequence[Texts] | None, name: str, queries: list[str]) -> list[Texts]:
     if lists is None:
         return [None] * len(queries)
     checked: list[Texts] = [

@@ -1,4 +1,4 @@
-"""Check the arguments of a routing call."""
+"""Validate the arguments of public functions. A failed check raises `InputError`."""
 
 import math
 import numbers
@@ -47,7 +47,7 @@ def check_list(value: Any, name: str) -> Iterable[Any]:
 
 
 def check_texts(value: Any, name: str) -> list[str]:
-    """An optional list of texts, oldest first."""
+    """Validate an ordered list of texts, such as `history`. None counts as empty."""
     if value is None:
         return []
     if isinstance(value, Set):

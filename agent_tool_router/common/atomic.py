@@ -8,9 +8,10 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, data: bytes, partial_name: str | None = None) -> None:
-    """A file that is replaced keeps its permissions. A link is replaced, not followed.
+    """Replace `path`, keeping its permissions. A symlink is replaced, not followed.
 
-    A caller that holds a lock can give one `partial_name`, so that crashes leave no pile of files.
+    `partial_name` names the temporary file. A caller that holds a lock can use a fixed name, so
+    that repeated crashes leave at most one temporary file behind.
     """
     partial = path.with_name(partial_name or f".{uuid.uuid4().hex}.partial")
     try:

@@ -9,13 +9,13 @@ _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
-    """A container sees all of its host's cores, and is paused whenever it passes its quota."""
+    """The usable cores, capped by the CPU quota: a container sees all of its host's cores."""
     usable = getattr(os, "sched_getaffinity", None)
     return min([len(usable(0)) if usable else os.cpu_count() or 1, *_quotas()])
 
 
 def _quotas() -> Iterator[int]:
-    """Of each cgroup that holds the process, and those above it, in versions 1 and 2."""
+    """The CPU quotas, in cores, of the process's cgroups (v1 or v2) and their ancestors."""
     for line in _text(_MEMBERSHIPS).splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):

@@ -12,14 +12,14 @@ _NAME = "agent-tool-router"
 def cache_folder() -> Path:
     if chosen := os.environ.get(FOLDER_VARIABLE):
         return Path(chosen)
-    return _existing("XDG_CACHE_HOME", ".cache") or platformdirs.user_cache_path(_NAME, False)
+    return _xdg("XDG_CACHE_HOME", ".cache") or platformdirs.user_cache_path(_NAME, False)
 
 
 def data_folder() -> Path:
-    return _existing("XDG_DATA_HOME", ".local/share") or platformdirs.user_data_path(_NAME, False)
+    return _xdg("XDG_DATA_HOME", ".local/share") or platformdirs.user_data_path(_NAME, False)
 
 
-def _existing(variable: str, in_home: str) -> Path | None:
-    """The folder where Linux has it, if there is one: on any system, saved files may be there."""
+def _xdg(variable: str, in_home: str) -> Path | None:
+    """The XDG folder, if it exists. It is preferred on every OS, as it may hold saved files."""
     folder = Path(os.environ.get(variable) or Path.home() / in_home, _NAME)
     return folder if os.path.isdir(folder) else None

@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 
 class SharedCache(Generic[Key, Value]):
-    """Keeps the values that were used last. `LRUCache` alone is not safe between threads."""
+    """An `LRUCache` behind a lock, because `LRUCache` alone is not thread-safe."""
 
     def __init__(self, size: int) -> None:
         self._values: LRUCache[Key, Value] = LRUCache(size)

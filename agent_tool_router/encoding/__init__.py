@@ -1,1 +1,1 @@
-"""Text into vectors: the encoders, their runtime and their cache."""
+"""Turn text into embeddings: the encoders, their runtime and their cache."""

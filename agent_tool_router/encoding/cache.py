@@ -31,10 +31,10 @@ def cached_embeddings(
     missing = sorted((text for text, key in keys.items() if key not in found), key=len)
     for start in range(0, len(missing), _CHUNK):
         chunk = missing[start : start + _CHUNK]
-        # Rounded before use as well, so that a hit and a miss give the same scores.
+        # Use the float16 values now too, so that a cache hit and a miss give the same scores.
         vectors = encode(chunk).astype(np.float16)
         fresh = {keys[text]: vector.tobytes() for text, vector in zip(chunk, vectors, strict=True)}
-        writable = writable and _store(fresh)  # A locked cache is waited for only once.
+        writable = writable and _store(fresh)  # After one failure, don't wait for a lock again.
         found |= fresh
     packed = np.frombuffer(b"".join(found[keys[text]] for text in texts), np.float16)
     return packed.reshape(len(texts), -1).astype(np.float32)
@@ -47,27 +47,29 @@ def _connect() -> contextlib.closing[sqlite3.Connection]:
 
 
 def _look_up(keys: Iterable[bytes]) -> dict[bytes, bytes] | None:
-    """The vectors that are there and undamaged, or None if the cache cannot be read."""
+    """The cached vectors that pass their checksum, or None if the cache cannot be read."""
     try:
         with _connect() as database:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
             )
-            # In one transaction, and each in its own order, the index and the rows are read once.
+            # Read in key order, then rowid order, in one transaction, so each page is read once.
             database.execute("BEGIN")
             database.execute("CREATE TEMP TABLE wanted (key BLOB PRIMARY KEY) WITHOUT ROWID")
             database.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(sorted(keys)))
             rows = "SELECT rowid FROM vectors WHERE key IN wanted"
             columns = "CAST(key AS BLOB), CAST(ifnull(vector, '') AS BLOB)"
             stored = database.execute(f"SELECT {columns} FROM vectors WHERE rowid IN ({rows})")
-            return {key: data[:-4] for key, data in stored if data == _sealed(key, data[:-4])}
+            return {
+                key: data[:-4] for key, data in stored if data == _with_checksum(key, data[:-4])
+            }
     except (OSError, RuntimeError, sqlite3.Error) as error:
         _log.warning("the embedding cache cannot be read, so tools are encoded anew: %s", error)
         return None
 
 
 def _store(vectors: dict[bytes, bytes]) -> bool:
-    rows = [(key, _sealed(key, vector)) for key, vector in vectors.items()]
+    rows = [(key, _with_checksum(key, vector)) for key, vector in vectors.items()]
     try:
         with _connect() as database, database:
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
@@ -77,6 +79,6 @@ def _store(vectors: dict[bytes, bytes]) -> bool:
     return True
 
 
-def _sealed(key: bytes, vector: bytes) -> bytes:
-    """SQLite does not notice a changed byte, or a value under another row's key."""
+def _with_checksum(key: bytes, vector: bytes) -> bytes:
+    """Append a checksum of key and vector. SQLite does not detect corrupt or misplaced values."""
     return vector + zlib.crc32(key + vector).to_bytes(4)

@@ -1,4 +1,4 @@
-"""Requests paired with their tools, to measure the range of an encoder's cosines."""
+"""Put different encoders' cosines on one scale, measured on fixed request and tool pairs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,11 +37,12 @@ PROBES = (
 
 @dataclass(frozen=True)
 class Calibration:
-    """What puts different encoders on one scale: 0 for unrelated texts, 1 for a typical match."""
+    """An encoder's typical cosines for unrelated and matching texts, and its no-tool embedding."""
 
     unrelated: float
     matched: float
     no_tool: Vectors
 
     def scale(self, cosines: Any) -> Vectors:
+        """Rescale cosines so that unrelated texts score 0 and a typical match scores 1."""
         return np.asarray((cosines - self.unrelated) / (self.matched - self.unrelated), np.float32)

@@ -1,4 +1,4 @@
-"""Sentence encoders: the int8 ONNX one that we ship, and any of sentence-transformers."""
+"""The `Encoder` base class: lazy loading, caching, calibration and fork safety."""
 
 import functools
 import hashlib
@@ -17,7 +17,7 @@ from agent_tool_router.encoding.runtime import abandon_inherited_sessions
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.text.passages import NO_TOOL_TEXT
 
-_REMEMBERED_MESSAGES = 4096
+_CACHED_MESSAGES = 4096
 
 
 class Encoder(ABC):
@@ -27,12 +27,12 @@ class Encoder(ABC):
         self.identity = identity
         self._model: Any = None
         self._loading = threading.Lock()
-        # Each message of a conversation comes back as context, and each query at the next step.
-        self.embed_message = functools.lru_cache(_REMEMBERED_MESSAGES)(self._embed_one)
+        # Cached, since a query is embedded again at each step and later as context.
+        self.embed_message = functools.lru_cache(_CACHED_MESSAGES)(self._embed_one)
         _encoders.add(self)
 
     def after_fork(self) -> None:
-        """Called in the child, where no thread is left to release a lock or to do work."""
+        """Reset state in a forked child, which inherits the parent's locks but not its threads."""
         self._loading = threading.Lock()
 
     @abstractmethod
@@ -49,7 +49,7 @@ class Encoder(ABC):
         return self._model
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        """Embed texts, keeping none of them."""
+        """Embed texts without caching them."""
         # Tokenizers refuse the lone surrogates that JSON can carry.
         return self._encode([text.encode(errors="replace").decode() for text in texts])
 

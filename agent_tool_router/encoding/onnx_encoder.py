@@ -1,4 +1,4 @@
-"""The bundled kind of encoder: an int8 ONNX model, which needs no torch."""
+"""The encoder for int8 ONNX models, such as the bundled one. It needs no torch."""
 
 import hashlib
 import weakref
@@ -13,14 +13,14 @@ from agent_tool_router.encoding.encoder import Encoder, identity_of
 from agent_tool_router.encoding.runtime import open_session
 from agent_tool_router.encoding.vectors import Vectors
 
-_BULK = 16
+_MIN_TEXTS_FOR_THREADS = 16
 
 
 class OnnxEncoder(Encoder):
-    """`files` holds `model.onnx` and `tokenizer.json`.
+    """Runs the `model.onnx` and `tokenizer.json` in `files`.
 
-    Texts go through one at a time. Activations are quantised over a whole batch, so in one a text's
-    vector would depend on its neighbours.
+    Texts are encoded one at a time. Activations are quantised per batch, so batching would make a
+    text's embedding depend on the other texts.
     """
 
     def __init__(self, files: Mapping[str, bytes], identity: str) -> None:
@@ -46,7 +46,7 @@ class OnnxEncoder(Encoder):
         def embed(text: str) -> Any:
             return session.run(None, {"ids": np.array([tokenizer.encode(text).ids], np.int64)})[0]
 
-        if len(texts) < _BULK:
+        if len(texts) < _MIN_TEXTS_FOR_THREADS:
             return np.concatenate([embed(text) for text in texts])
         with ThreadPoolExecutor(cores()) as pool:
             return np.concatenate(list(pool.map(embed, texts)))
@@ -56,6 +56,6 @@ _open_encoders: weakref.WeakValueDictionary[str, OnnxEncoder] = weakref.WeakValu
 
 
 def onnx_encoder(files: Mapping[str, bytes]) -> OnnxEncoder:
-    """The encoder of these files. Routers that have the same files share one."""
+    """The encoder for these files. Routers with identical files share one instance."""
     identity = identity_of({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
     return _open_encoders.setdefault(identity, OnnxEncoder(files, identity))

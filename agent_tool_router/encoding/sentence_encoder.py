@@ -17,14 +17,14 @@ from agent_tool_router.errors import ModelError, import_extra
 class _SentenceEncoder(Encoder):
     def __init__(self, identity: str) -> None:
         super().__init__(identity)
-        # Its tokenizer is set up anew for each call, which two threads cannot do at once.
+        # The model reconfigures its tokenizer on each call, which is not thread-safe.
         self._encoding = threading.Lock()
 
     def after_fork(self) -> None:
         super().after_fork()
         self._encoding = threading.Lock()
         if self._model is not None:
-            # With more, torch would wait for the parent's pool of threads.
+            # With more than one thread, torch would hang waiting for the parent's thread pool.
             import_extra("torch", "encoder").set_num_threads(1)
 
     def _encode(self, texts: Sequence[str]) -> Vectors:
@@ -48,7 +48,7 @@ class HubEncoder(_SentenceEncoder):
 
 
 class FolderEncoder(_SentenceEncoder):
-    """A model from a folder. It holds the files, since the folder may change or go."""
+    """A local model. Its files are held in memory, since the folder may change or be deleted."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         super().__init__(identity_of({n: hashlib.sha256(d).hexdigest() for n, d in files.items()}))
@@ -60,13 +60,13 @@ class FolderEncoder(_SentenceEncoder):
     @classmethod
     def read(cls, folder: Path) -> "FolderEncoder":
         with tempfile.TemporaryDirectory() as scratch:
-            # Saved again, to leave out pickles and whatever else lies in the folder.
+            # Save a fresh copy, to leave out pickles and unrelated files in the folder.
             _open(str(folder)).save(scratch, create_model_card=False)
             paths = (path for path in Path(scratch).rglob("*") if path.is_file())
             return cls({path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths})
 
     def _load(self) -> Any:
-        # Kept as long as the model, which may map its weights from there.
+        # The folder must live as long as the model, which may memory-map its weights.
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         for name, data in self.files.items():
             path = Path(self._folder.name, name)

@@ -17,7 +17,7 @@ _ONE_THREAD_PRODUCT = 500_000
 
 
 def product(rows: Vectors, matrix: Vectors) -> Vectors:
-    """`rows @ matrix`, a few rows at a time."""
+    """`rows @ matrix`, in chunks small enough to keep OpenBLAS on one thread."""
     step = max(_ONE_THREAD_PRODUCT // matrix.size, 1)
     if len(rows) <= step:
         return rows @ matrix

@@ -1,1 +1,1 @@
-"""A catalog made searchable, by meaning and by words."""
+"""The tool index: dense and lexical search over a catalog, and each tool's traits."""

@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 from agent_tool_router.encoding.runtime import open_session
 from agent_tool_router.encoding.vectors import Vectors
 
-# The query takes 7 bits, so that the 16-bit sums of CPUs that lack VNNI cannot saturate.
+# The query is quantised to 7 bits, so that 16-bit sums cannot saturate on CPUs without VNNI.
 _QUERY_LEVELS = 63
 
 
 @functools.cache
-def _scanner() -> Any:
-    # numpy has no fast integer product, and floats are four times as much memory to read.
-    # A second thread saves a fifth on an idle machine, and takes six times as long on a busy one.
+def _matmul_session() -> Any:
+    # ONNX does the product: numpy has no fast integer one, and float32 reads four times the memory.
+    # A second thread is 20% faster on an idle machine, but six times slower on a busy one.
     return open_session(Path(__file__).with_name("scan.onnx").read_bytes(), threads=1)
 
 
 @dataclass(frozen=True, eq=False)
 class DenseIndex:
-    """Directions, one a row."""
+    """Embeddings quantised to int8, one per row. Only their directions are kept."""
 
     levels: NDArray[np.int8]
 
@@ -47,11 +47,11 @@ class DenseIndex:
         return np.asarray(self.levels[rows] * self._scales[rows, None])
 
     def cosines(self, vector: Vectors) -> Vectors:
-        """Integer sums are exact, so equal tools tie wherever they stand in the catalog."""
+        """The cosine with each row. Integer sums are exact, so identical rows tie exactly."""
         columns, offsets = self._columns
         step = max(float(np.abs(vector).max()), 1e-9) / _QUERY_LEVELS
         query = (vector / step + (_QUERY_LEVELS + 0.5)).astype(np.uint8)
-        products = _scanner().run(None, {"query": query[None], "columns": columns})[0][0]
+        products = _matmul_session().run(None, {"query": query[None], "columns": columns})[0][0]
         products -= offsets
         cosines: Vectors = products.astype(np.float32)
         cosines *= self._scales

@@ -1,7 +1,7 @@
-"""Read a notice that a tool is deprecated, and the replacement that it names.
+"""Detect that a tool is deprecated, and find the replacement that its notice names.
 
-A description also speaks of deprecated parameters, values and other things. To take that for a
-notice would send a request to another tool, so any doubt says no.
+Descriptions also mention deprecated parameters and values. Mistaking one of those for a notice
+would send requests to the wrong tool, so a doubtful case counts as not deprecated.
 """
 
 import inspect
@@ -15,7 +15,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _ALERT = r"(?:note|notice|warning|important|caution|attention)"
 _PART = r"(?:param(?:eter)?|arg(?:ument)?|flag|option|field|value|propert(?:y|ie))s?"
 _IS_DEPRECATED = r" (?:is|has been)(?: now)? deprecated\b(?! (?:for|when|with|if|on|only)\b)"
-# "force: ...", "- `force` (bool) - ...", ":param force:", a table's row, or a heading like "Args:".
+# The start of a parameter's entry: "force: ...", "- `force` (bool) - ...", ":param force:", a table
+# row, or a heading like "Args:".
 _ENTRY = re.compile(
     rf"(?!\W{{0,9}}(?:{_ALERT}|deprecat(?:ed|ion))\b)"
     r"(?:[:@]\w|\||[^\w\n]{0,9}[\w.\[\]-]{1,80}[`*'\"?]{0,3}(?: \w{1,12})?"
@@ -45,7 +46,7 @@ _PLAIN_ADVICE = re.compile(
 )
 _OPENS_WITH_ADVICE = re.compile(r"(?:please )?(?:use|prefer) ", re.IGNORECASE)
 _SPHINX_ROLE = re.compile(r"(?::\w{1,9}){1,2}:(?=`)")
-# What stands before "is deprecated" is then only the end of a longer subject.
+# After a preposition, the tool is not the subject: "the v1 mode of this tool is deprecated".
 _NOT_AFTER = "".join(
     rf"(?<!\b{word} )(?<!\b{word} `)"
     for word in ("of", "to", "through", "in", "via", "with", "on", "for", "from", "by")
@@ -59,20 +60,21 @@ def is_deprecated(tool: Tool) -> bool:
 
 
 def advised_names(tool: Tool) -> list[str]:
-    """What a deprecated tool's notice says to use in its place. Not all need be tools' names."""
+    """The names that a deprecation notice says to use instead. Some may not be real tools."""
     given = tool.metadata.get("deprecated")
     notice = _notice(tool)
     if notice is None and given:
-        notice = " ".join(filter(_PLAIN_ADVICE.search, _own_sentences(tool)))
+        notice = " ".join(filter(_PLAIN_ADVICE.search, _tool_sentences(tool)))
     found = _ADVICE.findall(f"{given if isinstance(given, str) else ''}\n{notice or ''}")
-    # A plain word that runs on, as in "use search filters", is no name.
+    # A plain word followed by more words, as in "use search filters", is not a tool name.
     return [n for quote, n, runs_on in found if not runs_on or _LOOKS_LIKE_CODE.search(quote + n)]
 
 
 def _notice(tool: Tool) -> str | None:
+    """The sentence that deprecates the tool itself, with any advice after it; or None."""
     if "deprecat" not in tool.description.lower():
         return None
-    sentences, parameters = list(_own_sentences(tool)), _Parameters(tool)
+    sentences, parameters = list(_tool_sentences(tool)), _Parameters(tool)
     name = rf"|(?:^|[`'\"]){re.escape(tool.bare_name)}(?:\(\))?[`'\"]?"
     kinds = r"\bthis (?:mcp |api )?(?:tool|function|endpoint|method|operation|action|command|api)"
     subject = kinds + ("" if tool.bare_name.casefold() in parameters.names else name)
@@ -91,10 +93,12 @@ def _notice(tool: Tool) -> str | None:
 
 
 class _Parameters:
+    """Tells whether a piece of a description is about one of the tool's parameters."""
+
     def __init__(self, tool: Tool) -> None:
         self.names = {name.casefold() for name in parameter_names(tool.parameters)}
 
-    def open(self, text: str) -> bool:
+    def starts(self, text: str) -> bool:
         """Whether a text begins with a parameter as its subject."""
         text = text[:200].casefold()
         if re.match(rf"\W*(?:(?:passing|setting) |(?:the \S+ |[`'\"]\S+ )?{_PART}\b)", text):
@@ -102,7 +106,7 @@ class _Parameters:
         found = re.match(r"\W*(?:the )?(\w+)(?:[^\w\s]|$| (?:is|are|was|has|and|will|no)\b)", text)
         return found is not None and found[1] in self.names
 
-    def close(self, text: str) -> bool:
+    def ends(self, text: str) -> bool:
         """Whether a text ends on a parameter, in a list or after a word such as "with"."""
         pattern = r"(?:[,:;`'\"] ?|\b(?:with|by|or|and|takes|set|pass|using) )(\w+)\W*$"
         found = re.search(pattern, text[-200:].casefold())
@@ -116,23 +120,23 @@ class _Parameters:
 
 
 def _is_marked(sentence: str, before: list[str], after: list[str], parameters: _Parameters) -> bool:
-    """A bare mark has no subject, so it is about whatever was just spoken of, or is next."""
+    """Whether a marker such as "Deprecated:" applies to the tool, not to a nearby parameter."""
     follows_summary, last = len(before) < 2, "".join(before[-1:])
     pronoun = follows_summary and re.match(f"(?:it|this){_IS_DEPRECATED}", sentence, re.IGNORECASE)
     if mark := _OPENING_MARK.match(sentence) or pronoun:
         rest = sentence[mark.end() :]
         rest = rest[version.end() :] if (version := _VERSION.match(rest)) else rest
         subject = rest if re.search(r"\w", rest) else "".join(after[:1])
-        # A summary says what the tool does, though it may quote a parameter for that.
-        quotes_a_part = parameters.named_in(last) or re.search(r"(?<!\w)['\"`]\w", last)
-        follows_a_part = parameters.open(last) or (quotes_a_part and not follows_summary)
-        return not (follows_a_part or parameters.open(subject))
+        # The opening summary is about the tool, even if it quotes a parameter.
+        quotes_parameter = parameters.named_in(last) or re.search(r"(?<!\w)['\"`]\w", last)
+        follows_parameter = parameters.starts(last) or (quotes_parameter and not follows_summary)
+        return not (follows_parameter or parameters.starts(subject))
     closing = None if before else _CLOSING_MARK.search(sentence)
-    return closing is not None and not parameters.close(sentence[: closing.start()])
+    return closing is not None and not parameters.ends(sentence[: closing.start()])
 
 
-def _own_sentences(tool: Tool) -> Iterator[str]:
-    """The sentences outside the entries for parameters and results. A paragraph ends in ""."""
+def _tool_sentences(tool: Tool) -> Iterator[str]:
+    """Yield the sentences outside parameter and result entries, and "" after each paragraph."""
     names = {name.casefold() for name in parameter_names(tool.parameters)}
     entry_indent, under_heading, in_field, started = None, False, False, False
     lines = _WRAPPED.sub(" ", _SPHINX_ROLE.sub("", inspect.cleandoc(tool.description))).splitlines()

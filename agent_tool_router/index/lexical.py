@@ -15,7 +15,7 @@ from agent_tool_router.text.terms import Terms, TermVector, locate
 Entries = tuple[NDArray[np.uint32], NDArray[Any], NDArray[Any]]
 """Parallel arrays of term, document and count."""
 
-# A term that this many documents share tells little, and would take most of the time.
+# Terms in more documents than both limits are skipped: they say little, and are slow to score.
 _COMMON_SHARE, _COMMON_COUNT = 0.06, 600
 _UNKNOWN_TERM_IDF = 1.5
 _ORDINARY_TERMS = 120
@@ -33,12 +33,12 @@ def entries_of(documents: Iterable[Terms]) -> Entries:
 
 @dataclass(frozen=True, eq=False)
 class LexicalIndex:
-    """Keeps raw counts, so that documents can come and go without the others' text."""
+    """An inverted index of raw counts, so it can be edited without the documents' text."""
 
     terms: NDArray[np.uint32]
-    """Sorted."""
+    """The distinct term hashes, sorted."""
     frequencies: NDArray[np.int32]
-    """How many documents hold each term. Their entries follow each other in the next two."""
+    """Each term's document frequency. `documents` and `counts` hold the postings, term by term."""
     documents: NDArray[np.int32]
     counts: NDArray[np.float16]
     size: int
@@ -60,7 +60,7 @@ class LexicalIndex:
         return self.terms.repeat(self.frequencies), self.documents, self.counts
 
     def edited(self, sources: NDArray[np.intp], added: Iterable[Terms]) -> "LexicalIndex":
-        """One document for each of `sources`: ours of that number, or for -1 the next added."""
+        """A new index. Each of `sources` is an old document's number, or -1 for the next added."""
         is_added = sources < 0
         numbers = np.full(self.size, -1, np.int32)
         numbers[sources[~is_added]] = np.flatnonzero(~is_added)
@@ -73,6 +73,7 @@ class LexicalIndex:
 
     @functools.cached_property
     def _weighted(self) -> tuple[NDArray[Any], Vectors, Vectors, Vectors]:
+        """Each term's end offset and IDF, each posting's weight, and each document's norm."""
         idf = np.log1p((self.size + 1) / (self.frequencies + 0.5)).astype(np.float32)
         weights = np.log1p(self.counts.astype(np.float32)) * idf.repeat(self.frequencies)
         norms = np.zeros(self.size, np.float32)
@@ -83,19 +84,19 @@ class LexicalIndex:
 
     @functools.cached_property
     def lengths(self) -> Vectors:
-        """The logarithm of each document's length over the typical one."""
+        """The log of each document's TF-IDF norm, centred on the mean."""
         lengths = np.log1p(self._weighted[3])
         return np.asarray(lengths - lengths.mean(), np.float32)
 
     @functools.cached_property
     def excess(self) -> Vectors:
-        """Each document's distinct terms, as a multiple of an ordinary one's; 1 at the least."""
+        """Each document's distinct terms as a multiple of `_ORDINARY_TERMS`, and at least 1."""
         distinct = np.bincount(self.documents, minlength=self.size)
         return (distinct / _ORDINARY_TERMS).clip(1).astype(np.float32)
 
     @functools.cached_property
     def to_matched(self) -> Vectors:
-        """Times a cosine, it gives how much of the query a document matches, however long it is."""
+        """Factors that undo a cosine's normalisation by document length."""
         return np.asarray(self._weighted[3] / np.log1p((self.size + 1) / 1.5), np.float32)
 
     def cosines(self, query: TermVector) -> Vectors:
@@ -103,12 +104,12 @@ class LexicalIndex:
         return self._sums(at, self._weighted[2][at] * shares.repeat(sizes))
 
     def coverage(self, query: TermVector) -> Vectors:
-        """The share of the query's weight, from 0 to 1, whose terms each document holds at all."""
+        """For each document, the share of the query's weight (0 to 1) on terms it contains."""
         shares, at, sizes = self._postings(query)
         return self._sums(at, (shares**2).repeat(sizes))
 
     def _postings(self, query: TermVector) -> tuple[Vectors, NDArray[Any], NDArray[Any]]:
-        """For the query's known terms: normalised weights, entries, and how many each has."""
+        """The known query terms' normalised weights, posting positions and posting counts."""
         ends, idf, _, _ = self._weighted
         positions, found = locate(self.terms, query.terms)
         known, unknown = query.weights[found] * idf[positions], query.weights[~found]

@@ -29,12 +29,14 @@ _CHUNK = 8192
 
 @dataclass(frozen=True, eq=False)
 class ToolIndex:
+    """A catalog and its indexes. A tool's number is its position in `tools` and in each index."""
+
     tools: tuple[Tool, ...]
     dense: DenseIndex
     text: LexicalIndex
     """Stems of the name, the description and the parameters."""
     spelling: LexicalIndex
-    """Runs of letters of the name."""
+    """Character n-grams of the name."""
     traits: NDArray[np.bool_]
 
     @classmethod
@@ -44,7 +46,7 @@ class ToolIndex:
         return cls((), dense, nothing, nothing, np.zeros((0, 4), bool))
 
     def for_tools(self, tools: Sequence[Tool], encoder: Encoder) -> "ToolIndex":
-        """An index of just these tools, in this order. Only those that differ are read anew."""
+        """An index of just these tools, in this order. Unchanged tools reuse their rows."""
         sources = np.array([self._number_of_equal(tool) for tool in tools], np.intp)
         is_new = sources < 0
         new = list(compress(tools, is_new))
@@ -53,7 +55,7 @@ class ToolIndex:
             texts = [tool_text(tool) for tool in new[start : start + _CHUNK]]
             levels.append(DenseIndex.of(encoder.embed_tools(texts)).levels)
         traits = np.array([traits_of(tool) for tool in new], bool).reshape(-1, 4)
-        # Each tool's row, once the new rows follow the old ones.
+        # Each tool's row in the old rows followed by the new rows.
         rows = np.where(is_new, len(self.tools) + is_new.cumsum() - 1, sources)
         return ToolIndex(
             tuple(tools),
@@ -64,7 +66,7 @@ class ToolIndex:
         )
 
     def edited(self, add: Sequence[Tool], remove: Collection[str], encoder: Encoder) -> "ToolIndex":
-        """Without `remove` and with `add`, which replaces tools of the same name."""
+        """A new index without `remove` and with `add`, which replaces tools of the same name."""
         unchanged = {tool.name for tool in add if self._number_of_equal(tool) >= 0}
         added = [tool for tool in add if tool.name not in unchanged]
         gone = {*remove, *(tool.name for tool in added)} - unchanged
@@ -75,7 +77,7 @@ class ToolIndex:
         number = self.numbers.get(tool.name, -1)
         try:
             return number if number >= 0 and tool in (self.tools[number],) else -1
-        except ValueError:  # Metadata may hold an array, whose comparison is not one truth value.
+        except ValueError:  # Metadata may hold a numpy array, for which `==` has no truth value.
             return -1
 
     def __getitem__(self, name: str) -> Tool:
@@ -87,7 +89,7 @@ class ToolIndex:
 
     @functools.cached_property
     def servers(self) -> NDArray[np.intp]:
-        """A number for each tool's server. Those with none count as one more, numbered 0."""
+        """Each tool's server, as a number. All tools without a server share the number 0."""
         numbers: dict[str | None, int] = {None: 0}
         return np.array([numbers.setdefault(t.server, len(numbers)) for t in self.tools], np.intp)
 
@@ -96,18 +98,18 @@ class ToolIndex:
         return np.bincount(self.servers)
 
     def name_similarity(self, number: int) -> Vectors:
-        """How like this tool's name each other's is. With no servers, that tells its siblings."""
+        """Each tool's name similarity to this tool. It finds related tools without a server."""
         alike = self.spelling.cosines(TermVector.of(_name_grams(self.tools[number])))
         alike[number] = 0
         return alike
 
     @functools.cached_property
     def tie_order(self) -> NDArray[np.intp]:
-        """Each tool's place by name, so that ties do not hang on the order of the catalog."""
+        """Each tool's alphabetical rank, so that ties do not depend on the catalog's order."""
         return alphabetical_order([tool.name for tool in self.tools])
 
     @functools.cached_property
-    def _spellings(self) -> dict[str, list[int]]:
+    def _by_name(self) -> dict[str, list[int]]:
         spellings = defaultdict(list)
         for number, tool in enumerate(self.tools):
             for name in {tool.name.casefold(), tool.bare_name.casefold()}:
@@ -115,11 +117,11 @@ class ToolIndex:
         return dict(spellings)
 
     def resolve(self, name: str) -> int | None:
-        """The tool of this name, or the only one of this bare name."""
+        """The number of the tool with this full name, or with this bare name if it is unique."""
         if name in self.numbers:
             return self.numbers[name]
         found = [
-            n for n in self._spellings.get(name.casefold(), ()) if self.tools[n].bare_name == name
+            n for n in self._by_name.get(name.casefold(), ()) if self.tools[n].bare_name == name
         ]
         return found[0] if len(found) == 1 else None
 
@@ -127,22 +129,22 @@ class ToolIndex:
         return [number for number in map(self.resolve, names) if number is not None]
 
     def named(self, query: str) -> list[int]:
-        """The tools whose name is the whole query; the one that has it in full first."""
+        """The tools whose name is the whole query. An exact match of the full name is first."""
         query = query.strip()
         name = (
-            query if query.casefold() in self._spellings else query.strip("`'\"").removesuffix("()")
+            query if query.casefold() in self._by_name else query.strip("`'\"").removesuffix("()")
         )
-        found = self._spellings.get(name.casefold(), [])
+        found = self._by_name.get(name.casefold(), [])
         return sorted(found, key=lambda number: self.tools[number].name != name)
 
     def mentioned(self, text: str) -> list[int]:
-        """The tools whose name stands in the text, where it cannot be an ordinary word."""
+        """The tools that the text names in a form that looks like code, such as `get_user`."""
         if not _LOOKS_LIKE_CODE.search(text):
             return []
         return [
             number
             for name in dict.fromkeys(filter(_LOOKS_LIKE_CODE.search, _IDENTIFIER.findall(text)))
-            for number in self._spellings.get(name.casefold(), ())
+            for number in self._by_name.get(name.casefold(), ())
             if name in (self.tools[number].name, self.tools[number].bare_name)
         ]
 
@@ -151,24 +153,24 @@ class ToolIndex:
         return {}
 
     def replacement(self, deprecated: int) -> int | None:
-        """The current tool that a deprecated one names, by way of any other deprecated ones."""
+        """The current tool that replaces a deprecated tool, following a chain of notices."""
         if deprecated not in self._replacements:
             number: int | None = deprecated
             passed = set()
             while number is not None and self.traits[number, DEPRECATED]:
                 passed.add(number)
                 named = [n for n in self._advised(number) if n not in passed]
-                # A notice may name one tool for this job, and another for something else.
+                # A notice may name several tools for different jobs. Take the most similar.
                 cosines = self.dense.cosines(self.dense.vectors(number))[named]
                 number = named[cosines.argmax()] if named else None
             self._replacements[deprecated] = number
         return self._replacements[deprecated]
 
     def _advised(self, deprecated: int) -> Iterator[int]:
-        """A bare name in a notice means a tool of the same server."""
+        """The tools that a notice recommends. A bare name means a tool of the same server."""
         tool = self.tools[deprecated]
         for name in advised_names(tool):
-            for number in self._spellings.get(name.casefold(), ()):
+            for number in self._by_name.get(name.casefold(), ()):
                 other = self.tools[number]
                 if other.server == tool.server or (other.server and other.name == name):
                     yield number

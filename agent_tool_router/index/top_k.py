@@ -1,4 +1,4 @@
-"""The highest of many scores."""
+"""Fast top-k selection with deterministic ties."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +11,8 @@ _GROUP = 32
 
 
 def best_first(scores: NDArray[Any], count: int, tie_order: Numbers) -> Numbers:
-    """The places of the `count` highest scores, from the highest down."""
-    positions: Numbers = (scores >= _floor(scores, count)).nonzero()[0]
+    """The positions of the `count` highest scores, best first. `tie_order` breaks ties."""
+    positions: Numbers = (scores >= _cutoff(scores, count)).nonzero()[0]
     return positions[np.lexsort((tie_order[positions], -scores[positions]))[:count]]
 
 
@@ -21,8 +21,8 @@ def alphabetical_order(names: Sequence[str]) -> Numbers:
     return np.argsort(sorted(range(len(names)), key=names.__getitem__))
 
 
-def _floor(scores: NDArray[Any], count: int) -> Any:
-    """A score that at least `count` reach, and few more. The peaks of groups give one quickly."""
+def _cutoff(scores: NDArray[Any], count: int) -> Any:
+    """A cutoff that at least `count` scores reach. Group maxima give one without a full sort."""
     if count >= len(scores):
         return -np.inf
     groups = len(scores) // _GROUP

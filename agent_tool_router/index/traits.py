@@ -15,6 +15,7 @@ _READING_VERBS = _FINDING_VERBS | frozenset(
 
 
 def traits_of(tool: Tool) -> tuple[bool, bool, bool, bool]:
+    """Whether the tool only reads, searches or lists, has a description, and is deprecated."""
     name = set(words(tool.bare_name))
     annotations = tool.metadata.get("annotations")
     hint = annotations.get("readOnlyHint") if isinstance(annotations, Mapping) else None

@@ -27,13 +27,16 @@ class Batch:
     """Sparse, with a column for each of `term_rows`."""
     term_rows: NDArray[Any]
     shared: Vectors
-    """By feature, step and tool."""
+    """The values of `SHARED_FEATURES`, with shape (feature, step, tool)."""
     targets: Vectors
 
 
 class Examples:
-    """The logged steps, and anchors: a tool's description as the query, amid some other step's
-    context and history. Anchors teach that asking for a tool outweighs any habit."""
+    """Training examples: the logged steps, and synthetic examples called anchors.
+
+    An anchor uses a tool's description as the query, with the context and history of a random step.
+    Anchors teach the model that an explicit request outweighs the usual call sequence.
+    """
 
     def __init__(self, model: Model, most_terms: int, random: np.random.Generator) -> None:
         replay, tool_index = model.replay, model.tool_index
@@ -55,7 +58,7 @@ class Examples:
         self.facts = self._by_term(replay.terms.where(replay.terms.keys & FACT_BIT > 0))
         self.anchor_terms = self._by_term(Rows.of((v.terms, v.weights) for v in described))
         self.called = _matrix(replay.called, len(self.names))
-        # A tool that was sampled counts for more, but not so much more that it drowns the rare.
+        # Use the square root of the sampling weight, so that common tools don't drown rare ones.
         weights = np.sqrt(replay.stands_for)
         self.targets = (
             _matrix(replay.targets, len(self.names)) * (weights / weights.mean())[:, None]
@@ -66,7 +69,7 @@ class Examples:
         self.size = self.logged + int(anchors)
 
     def batches(self, size: int) -> Iterator[Batch]:
-        """Without end."""
+        """Yield shuffled batches forever."""
         order = np.zeros(0, np.intp)
         while True:
             while len(order) < size:
@@ -77,17 +80,19 @@ class Examples:
 
     def _batch(self, steps: NDArray[np.intp], anchors: int) -> Batch:
         random = self.random
-        asked = random.integers(len(self.present), size=anchors)
-        amid = random.integers(self.logged, size=anchors)
-        # Blurred, since no request is as near a description as the description itself.
+        anchor_tools = random.integers(len(self.present), size=anchors)
+        anchor_steps = random.integers(self.logged, size=anchors)
+        # Add noise, since a real query is never identical to the tool's description.
         noise = unit(random.standard_normal((anchors, self.width // 2), np.float32))
-        blurred = unit(self.tools[self.present[asked]] + 1.1 * noise)
-        queries = np.vstack([self.queries.vectors(steps), blurred])
-        contexts = self.contexts.vectors(np.append(steps, amid))
-        called = self.called[np.append(steps, amid)].toarray()
+        noisy = unit(self.tools[self.present[anchor_tools]] + 1.1 * noise)
+        queries = np.vstack([self.queries.vectors(steps), noisy])
+        contexts = self.contexts.vectors(np.append(steps, anchor_steps))
+        called = self.called[np.append(steps, anchor_steps)].toarray()
         targets = np.pad(self.targets[steps].toarray(), ((0, anchors), (0, 0)))
-        targets[np.arange(len(steps), len(targets)), self.present[asked]] = 1
-        terms = sparse.vstack([self.step_terms[steps], self.anchor_terms[asked] + self.facts[amid]])
+        targets[np.arange(len(steps), len(targets)), self.present[anchor_tools]] = 1
+        terms = sparse.vstack(
+            [self.step_terms[steps], self.anchor_terms[anchor_tools] + self.facts[anchor_steps]]
+        )
         kept = random.random(terms.nnz) > _TERM_DROPOUT
         rows, columns = np.unique(terms.indices, return_inverse=True)
         weights = terms.data * kept / np.float32(1 - _TERM_DROPOUT)

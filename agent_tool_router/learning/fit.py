@@ -1,4 +1,4 @@
-"""Add logs to a model."""
+"""Fit a model on logs: usage centroids, transition counts and the next-tool model."""
 
 import dataclasses
 import logging
@@ -34,7 +34,7 @@ def _silent(stage: str, done: int, total: int) -> None:
 def fit_counts(
     model: Model, source: Any, name: str, progress: Progress = _silent
 ) -> tuple[Model, EncodedSteps | None]:
-    """Add the centroids and the transitions. Also returns the steps that they came from."""
+    """Add usage centroids and transition counts. Also returns the encoded steps, if any."""
     log, sampler = source if isinstance(source, Log) else Log(source), Sampler()
     for trace in log:
         sampler.add(trace)
@@ -42,7 +42,7 @@ def fit_counts(
             progress("Reading", sampler.traces, 0)
     progress("Reading", sampler.traces, sampler.traces)
     tool_index = _with_logged_tools(model, log.tools, sampler.calls)
-    origin = {"tools_from_logs": True} if _takes_called_names(model) else {}
+    origin = {"tools_from_logs": True} if _catalog_is_from_logs(model) else {}
     model = dataclasses.replace(model, tool_index=tool_index)
     names = _Names(tool_index)
     _report_unknown(sampler.calls, names)
@@ -64,7 +64,8 @@ def fit_counts(
     return fitted, steps
 
 
-def _takes_called_names(model: Model) -> bool:
+def _catalog_is_from_logs(model: Model) -> bool:
+    """Whether the catalog is empty, or was first built by fitting an empty one on logs."""
     return not model.tool_index.tools or any(
         "tools_from_logs" in source for source in model.sources
     )
@@ -73,17 +74,20 @@ def _takes_called_names(model: Model) -> bool:
 def _with_logged_tools(
     model: Model, declared: Mapping[str, Tool], called: Counter[str]
 ) -> ToolIndex:
-    """A name that is only called joins a catalog that logs began. Otherwise it may be a retired
-    tool, or one that the model made up, and must not be offered."""
+    """The tool index, with the tools that the logs declare added.
+
+    A name that is called but never declared may be retired or made up, so it is added only to a
+    catalog that is built from logs.
+    """
     index, tools = model.tool_index, dict(declared)
-    if _takes_called_names(model):
+    if _catalog_is_from_logs(model):
         tools |= {name: Tool(name) for name in called if name not in declared}
     new = [tool for name, tool in tools.items() if index.resolve(name) is None]
     return index.edited(new, (), model.encoder) if new else index
 
 
 class _Names(dict[str, str | None]):
-    """From a name in the logs to the catalog's name for that tool."""
+    """Maps a name in the logs to the catalog's name for that tool, or to None."""
 
     def __init__(self, tool_index: ToolIndex) -> None:
         self._tool_index = tool_index

@@ -12,18 +12,20 @@ from agent_tool_router.model.model import Model
 from agent_tool_router.model.next_tool import NextTool
 
 _BATCH = 128
-_EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 32, 150, 1800
+_EPOCHS, _MIN_UPDATES, _MAX_UPDATES = 32, 150, 1800
 _LEARNING_RATE = 4e-3
 _DROPOUT = 0.4
-_DECAY = 0.3
-# Before any log, a tool is as likely as its description is near the query and the context.
+_WEIGHT_DECAY = 0.3
+# Initial weights of `SHARED_FEATURES`: start by ranking on similarity to the query and context.
 _SHARED_START = (4.0, 1.0, 0.0, 0.0)
 
 
 class _Adam:
-    """Steps one array, or only some of its rows."""
+    """A parameter array with its AdamW state. A step can update only some of the rows."""
 
-    def __init__(self, values: NDArray[Any], speed: float = 1.0, decay: float = _DECAY) -> None:
+    def __init__(
+        self, values: NDArray[Any], speed: float = 1.0, decay: float = _WEIGHT_DECAY
+    ) -> None:
         self.values = values.astype(np.float32)
         self._speed, self._decay = speed, decay
         self._mean, self._square = np.zeros_like(self.values), np.zeros_like(self.values)
@@ -38,6 +40,8 @@ class _Adam:
 
 
 class _Network:
+    """The trainable form of `NextTool`, with hand-written backpropagation."""
+
     def __init__(self, examples: Examples, width: int, random: np.random.Generator) -> None:
         self.random = random
         tools = len(examples.names)
@@ -53,8 +57,8 @@ class _Network:
             batch.terms @ self.terms.values[batch.term_rows] + batch.vectors @ self.vectors.values
         )
         inner += self.hidden_bias.values
-        awake = (inner > 0) & (self.random.random(inner.shape, np.float32) > _DROPOUT)
-        gate = awake * np.float32(1 / (1 - _DROPOUT))
+        active = (inner > 0) & (self.random.random(inner.shape, np.float32) > _DROPOUT)
+        gate = active * np.float32(1 / (1 - _DROPOUT))
         hidden = inner * gate
         logits = hidden @ self.tools.values.T + self.tool_bias.values
         logits += np.tensordot(self.shared.values, batch.shared, 1)
@@ -72,11 +76,11 @@ class _Network:
 def train_next_tool(
     model: Model, progress: Progress, width: int = 256, most_terms: int = 24_000
 ) -> NextTool:
-    """Fit it anew on the model's replay sample."""
+    """Train the next-tool model from scratch on the model's replay buffer."""
     random = np.random.default_rng(0)
     examples = Examples(model, most_terms, random)
     network = _Network(examples, width, random)
-    updates = min(max(_EPOCHS * examples.size // _BATCH, _FEWEST_UPDATES), _MOST_UPDATES)
+    updates = min(max(_EPOCHS * examples.size // _BATCH, _MIN_UPDATES), _MAX_UPDATES)
     for update, batch in zip(range(1, updates + 1), examples.batches(_BATCH), strict=False):
         network.learn(batch, _LEARNING_RATE * (1 - (update - 1) / updates), update)
         progress("Fitting", update, updates)

@@ -16,7 +16,7 @@ _MESSAGE_CHARS = 1200
 
 
 def cap_for(sizes: Iterable[int], budget: int) -> int:
-    """The most that one tool may keep for all to fit the budget. Rare tools lose nothing."""
+    """The largest per-tool cap (at least 2) that fits the budget. Rare tools keep all steps."""
     ordered = np.sort(np.fromiter(sizes, np.int64))
     shares = (budget - ordered.cumsum() + ordered) // np.arange(len(ordered), 0, -1)
     return max(2, int(shares[ordered > shares][0])) if ordered.sum() > budget else budget
@@ -24,13 +24,15 @@ def cap_for(sizes: Iterable[int], budget: int) -> int:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Sampled:
+    """A sampled step, a hash of its conversation, and how many logged steps it represents."""
+
     step: Step
     conversation: int
     stands_for: float = 1.0
 
 
 class Sampler:
-    """One reservoir a tool, all of which shrink as the logs grow."""
+    """Reservoir sampling with one reservoir per tool. Their shared cap falls as the logs grow."""
 
     def __init__(self) -> None:
         self.traces = 0
@@ -38,7 +40,7 @@ class Sampler:
         self.transitions: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         self._seen: Counter[str] = Counter()
         self._kept: dict[str, list[Sampled]] = defaultdict(list)
-        self._room, self._cap = MAX_STEPS, MAX_STEPS
+        self._until_shrink, self._cap = MAX_STEPS, MAX_STEPS
         self._random = random.Random(0)
 
     def add(self, trace: Trace) -> None:
@@ -48,7 +50,7 @@ class Sampler:
             for before in step.previous:
                 for name in step.tools:
                     self.transitions[before][name] += 1 / len(step.previous)
-            self._offer(step, trace)
+            self._add_to_reservoir(step, trace)
 
     def sample(self) -> Iterator[Sampled]:
         self._shrink()
@@ -56,14 +58,14 @@ class Sampler:
             for item in kept:
                 yield Sampled(item.step, item.conversation, self._seen[name] / len(kept))
 
-    def _offer(self, step: Step, trace: Trace) -> None:
+    def _add_to_reservoir(self, step: Step, trace: Trace) -> None:
         name = min(step.tools)
         self._seen[name] += 1
         kept = self._kept[name]
         if len(kept) < self._cap:
             kept.append(self._shortened(step, trace))
-            self._room -= 1
-            if not self._room:
+            self._until_shrink -= 1
+            if not self._until_shrink:
                 self._shrink()
         elif (position := self._random.randrange(self._seen[name])) < len(kept):
             kept[position] = self._shortened(step, trace)
@@ -79,4 +81,4 @@ class Sampler:
         for name, kept in self._kept.items():
             if len(kept) > self._cap:
                 self._kept[name] = self._random.sample(kept, self._cap)
-        self._room = MAX_STEPS // 4
+        self._until_shrink = MAX_STEPS // 4

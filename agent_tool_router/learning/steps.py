@@ -1,4 +1,4 @@
-"""Turn sampled steps into numbers, after which their text is let go."""
+"""Encode sampled steps as embeddings and hashed terms, so that the model keeps no text."""
 
 import dataclasses
 import random
@@ -22,12 +22,14 @@ from agent_tool_router.text.terms import Terms, word_terms
 from agent_tool_router.text.words import plain_words
 
 Progress = Callable[[str, int, int], None]
-# A tool called later for the same request is needed too, though not next.
+# The target weight of a tool called later for the same request: it is needed, but not next.
 _LATER_WEIGHT = 0.06
 _CHUNK = 256
 
 
 class EncodedSteps:
+    """Sampled steps with their embeddings, ready to add to the centroids and the replay buffer."""
+
     def __init__(self, sample: Sequence[Sampled], encoder: Encoder, progress: Progress) -> None:
         self.sample = sample
         self.steps = steps = [item.step for item in sample]
@@ -50,8 +52,10 @@ class EncodedSteps:
         pairs = [(rows[name], at) for at, step in enumerate(self.steps) for name in step.tools]
         tools, steps = np.array(pairs).T
         used = sparse.csr_array((self.stands_for[steps], (tools, steps)))
-        said = self._shared([word_terms(plain_words(step.query)) for step in self.steps])
-        terms, owners, counts = entries_of(said[at] for at in steps)
+        step_terms = self._shared_terms(
+            [word_terms(plain_words(step.query)) for step in self.steps]
+        )
+        terms, owners, counts = entries_of(step_terms[at] for at in steps)
         entries = terms, tools[owners], counts.clip(max=1) * self.stands_for[steps[owners]]
         sums = used @ intent(self.queries, self.contexts)
         return usage.added(names, used.sum(axis=1), sums, entries)
@@ -62,11 +66,11 @@ class EncodedSteps:
             dict.fromkeys((*known, *(n for s in self.steps for n in (*s.tools, *s.later))))
         )
         rows = {name: row for row, name in enumerate(names)}
-        words = self._shared([message_terms(step.query, step.context) for step in self.steps])
+        words = self._shared_terms([message_terms(step.query, step.context) for step in self.steps])
         histories = [_history(step, random.Random(at)) for at, step in enumerate(self.steps)]
         vectors = (
-            step_vector(said, history_terms(history, len(step.context)))
-            for said, history, step in zip(words, histories, self.steps, strict=True)
+            step_vector(step_terms, history_terms(history, len(step.context)))
+            for step_terms, history, step in zip(words, histories, self.steps, strict=True)
         )
         called = [{rows[n]: 1 + (n == h[-1]) for n in h if n in rows} for h in histories]
         targets = [_targets(step, rows) for step in self.steps]
@@ -79,10 +83,10 @@ class EncodedSteps:
             Rows.of((row.keys(), row.values()) for row in targets),
             self.stands_for,
         )
-        return _thinned(replay.joined(new)) if replay else new
+        return _downsampled(replay.joined(new)) if replay else new
 
-    def _shared(self, rows: list[Terms]) -> list[Terms]:
-        """Only the terms of more than one conversation: others may be a name or a secret."""
+    def _shared_terms(self, rows: list[Terms]) -> list[Terms]:
+        """Drop terms that occur in only one conversation: they may be names or secrets."""
         first: dict[int, int] = {}
         shared = {
             term
@@ -94,7 +98,7 @@ class EncodedSteps:
 
 
 def _history(step: Step, draw: random.Random) -> tuple[str, ...]:
-    """The order in which parallel calls were logged means nothing, so it is not learned."""
+    """The step's history with its last parallel calls shuffled, since their order is arbitrary."""
     count = len(step.previous)
     return (*step.history[: len(step.history) - count], *draw.sample(step.previous, count))
 
@@ -104,8 +108,8 @@ def _targets(step: Step, rows: dict[str, int]) -> dict[int, float]:
     return {rows[name]: 1.0 for name in step.tools} | {rows[name]: later for name in step.later}
 
 
-def _thinned(replay: ReplayBuffer) -> ReplayBuffer:
-    """Back to `MAX_STEPS` rows. A row's chance to stay follows how many steps it stands for."""
+def _downsampled(replay: ReplayBuffer) -> ReplayBuffer:
+    """Downsample to about `MAX_STEPS` rows, favouring rows that represent more logged steps."""
     tools = replay.targets.keys[replay.targets.sizes.cumsum() - replay.targets.sizes].astype(
         np.intp
     )

@@ -1,1 +1,1 @@
-"""What a router knows: its encoder, ranker and tool index, and what it learned from logs."""
+"""A router's state: its encoder, ranker and tool index, and what it learned from logs."""

@@ -1,4 +1,7 @@
-"""The user's earlier messages as a vector and as terms, alike in training and in ranking."""
+"""Turn the context (the user's earlier messages) into an embedding and terms.
+
+Training and ranking share these functions, so that both see the same inputs.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -18,7 +21,7 @@ def recent(context: Sequence[str]) -> tuple[str, ...]:
 
 
 def context_vector(context: Sequence[str], embed: Callable[[str], Vectors]) -> Vectors:
-    """The earlier messages as one direction, in which the latest counts most."""
+    """The weighted mean embedding of the messages, normalised. Later messages weigh more."""
     weights = _DECAY ** np.arange(len(context), dtype=np.float32)[::-1]
     return unit(weights @ np.array([embed(passage(message)) for message in context]))
 
@@ -32,5 +35,5 @@ def context_terms(context: Sequence[str], read: Callable[[str], list[str]] = wor
 
 
 def intent(query: Vectors, context: Vectors | None) -> Vectors:
-    """The direction under which a request is remembered and looked up."""
+    """The query and context as one embedding, used to build and to search usage centroids."""
     return query if context is None else unit(query + 0.6 * context)

@@ -1,4 +1,4 @@
-"""All that a router knows."""
+"""`Model`, which holds a router's parts, and the map from its tools to their learned rows."""
 
 import functools
 from collections.abc import Mapping
@@ -21,12 +21,12 @@ from agent_tool_router.model.usage import UsageCentroids
 
 @dataclass(frozen=True, eq=False)
 class RowMap:
-    """Between the catalog and a learned part, which may know tools that were since removed."""
+    """Maps tool numbers to the rows of a learned part, which may include removed tools."""
 
     rows: NDArray[np.intp]
     """For each tool of the catalog, its row in the part, or -1."""
     numbers: NDArray[np.intp]
-    """The tools of the catalog that have a row."""
+    """The numbers of the tools that have a row."""
 
     @classmethod
     def of(cls, tool_index: ToolIndex, names: tuple[str, ...]) -> "RowMap":
@@ -36,11 +36,14 @@ class RowMap:
 
     @functools.cached_property
     def live_rows(self) -> NDArray[np.intp]:
+        """The row of each tool in `numbers`."""
         return self.rows[self.numbers]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """The immutable state behind a `Router`: all that is needed to rank, fit again or save."""
+
     encoder: Encoder
     calibration: Calibration
     ranker: Ranker
@@ -50,9 +53,9 @@ class Model:
     next_tool: NextTool | None = None
     replay: ReplayBuffer | None = None
     sources: tuple[dict[str, Any], ...] = ()
-    """What it was trained on: each has a `name`, the `part` that it trained and a `count`."""
+    """The training data. Each source has a `name`, the `part` that it trained and a `count`."""
     loaded_from: dict[Path, Mapping[str, str]] = field(default_factory=dict)
-    """Its folder, with the checksums last read or saved there. Models made from it share this."""
+    """The source folder's checksums at the last load or save. Derived models share this dict."""
 
     @classmethod
     def without_tools(
@@ -75,13 +78,13 @@ class Model:
         return RowMap.of(self.tool_index, self.next_tool.names if self.next_tool else ())
 
     def next_tool_applies(self, history: tuple[int, ...]) -> bool:
-        """Whether the next-tool model has something to say after these calls."""
+        """Whether the next-tool model should be used after this history."""
         if self.next_tool and self.next_tool.continues_only:
             return bool(history) and bool(self.next_tool_rows.rows[history[-1]] >= 0)
         return bool(len(self.next_tool_rows.numbers))
 
     def successors(self, number: int) -> dict[int, float]:
-        """How often each tool of the catalog followed this one."""
+        """How often each tool of the catalog was called right after tool `number`."""
         numbers = self.tool_index.numbers
         counts = self.transitions.after(self.tool_index.tools[number].name)
         return {numbers[name]: count for name, count in counts.items() if name in numbers}

@@ -1,4 +1,4 @@
-"""One model of the next tool, given the query, the context and the history together."""
+"""The next-tool model: predicts the next call from the query, the context and the history."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,22 +12,22 @@ from agent_tool_router.text.terms import Terms, TermVector, hashed, locate, word
 from agent_tool_router.text.words import plain_words
 
 SHARED_FEATURES = ("encoder.query", "context.messages", "history.is_any", "history.is_last")
-"""What is known of any tool, however few its logs."""
+"""Ranker features whose weights all tools share, so they help tools with few logged calls."""
 
 FACT_BIT = np.uint32(1)
-"""Set in the terms of the history, and clear in those of words."""
+"""Set in the hashes of history terms and clear in those of words, to tell the two apart."""
 
 _CONTEXT_SALT = 0x5BD1E995
 
 
 def message_terms(query: str, context: Sequence[str]) -> Terms:
-    """The words of a step. Those of the context are terms of their own."""
+    """The terms of the query and the context. Context terms are salted to keep them distinct."""
     now, earlier = word_terms(plain_words(query)), context_terms(context, plain_words)
     return now | {term ^ _CONTEXT_SALT: count * 0.5 for term, count in earlier.items()}
 
 
 def history_terms(history: Sequence[str], messages: int) -> Terms:
-    """Where the agent stands."""
+    """Hashed features of the history: which tools ran, the last two, and the length so far."""
     facts = {f"called {name}": 1.0 for name in history}
     facts[f"calls {min(len(history), 6)}"] = facts[f"messages {min(messages, 5)}"] = 1.0
     if history:
@@ -39,11 +39,11 @@ def history_terms(history: Sequence[str], messages: int) -> Terms:
 
 
 def step_vector(words: Terms, facts: Terms) -> TermVector:
-    """Words have a fixed length in all, so that a long message does not drown the history."""
-    said, done = TermVector.of(words), TermVector.of(facts)
-    weights = said.weights * (2.5 / (float(np.linalg.norm(said.weights)) or 1))
-    terms = np.append(said.terms & ~FACT_BIT, done.terms | FACT_BIT)
-    return TermVector(terms, np.append(weights, done.weights))
+    """Join both kinds of term. Words get a fixed norm, so they cannot drown out the history."""
+    word_vector, fact_vector = TermVector.of(words), TermVector.of(facts)
+    weights = word_vector.weights * (2.5 / (float(np.linalg.norm(word_vector.weights)) or 1))
+    terms = np.append(word_vector.terms & ~FACT_BIT, fact_vector.terms | FACT_BIT)
+    return TermVector(terms, np.append(weights, fact_vector.weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class NextTool:
     terms: NDArray[np.uint32]
     term_weights: NDArray[np.float16]
     vector_weights: Vectors
-    """For the vectors of the query and of the context, side by side."""
+    """Input weights for the query embedding and the context embedding, concatenated."""
     hidden_bias: Vectors
     tool_weights: Vectors
     tool_bias: Vectors
@@ -63,7 +63,7 @@ class NextTool:
     steps: float
     """How many logged steps it was fitted on."""
     continues_only: bool = False
-    """Whether it knows only the steps that follow a call of one of its tools."""
+    """If set, the model applies only when the last call was to one of its tools."""
 
     def hidden(self, query: Vectors, context: Vectors | None, step: TermVector) -> Vectors:
         positions, found = locate(self.terms, step.terms)
@@ -74,5 +74,5 @@ class NextTool:
         return np.asarray(np.maximum(hidden, 0))
 
     def logits(self, hidden: Vectors) -> Vectors:
-        """Each tool's logit, before the shared part."""
+        """Each tool's logit, before the `SHARED_FEATURES` are added."""
         return np.asarray(self.tool_weights @ hidden + self.tool_bias)

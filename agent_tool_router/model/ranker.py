@@ -13,7 +13,7 @@ from agent_tool_router.text.terms import Terms, TermVector, locate
 
 @dataclass(frozen=True, eq=False)
 class TermWeights:
-    """How much a term in a request says about the tool: "commit" much, "please" nothing."""
+    """Learned weights of query terms: high for a word like "commit", low for "please"."""
 
     terms: NDArray[np.uint32]
     weights: NDArray[np.float32]
@@ -27,9 +27,11 @@ class TermWeights:
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
+    """Two networks over the named `features`: one scores candidates, one gives the confidence."""
+
     features: tuple[str, ...]
     layers: Mapping[str, Vectors]
-    """`tool.0.weight`, `tool.0.bias` and so on score a tool; `fit.*` says whether any fits."""
+    """`tool.0.weight`, `tool.0.bias` and so on score a tool; `fit.*` give the confidence."""
     typical: Vectors
     """The mean of each feature in training."""
     term_weights: TermWeights
@@ -38,7 +40,7 @@ class Ranker:
 
     @functools.cached_property
     def without_usage(self) -> Vectors:
-        """Times the features, it gives those of the same router with no logs."""
+        """A mask that zeroes the features that come from logs."""
         logged = ("usage.", "request.familiar", "request.covered")
         return np.array([not name.startswith(logged) for name in self.features], np.float32)
 
@@ -59,6 +61,7 @@ class Ranker:
 
 
 def fit_inputs(features: Vectors, logits: Vectors) -> Vectors:
+    """The confidence network's input: the best candidate's features and a summary of the logits."""
     best = logits.argmax()
     summary = np.array([logits[best] / 4, sigmoid(logits).sum()], np.float32)
     return np.concatenate([features[best], summary])

@@ -1,4 +1,4 @@
-"""A sample of the logged steps as numbers, so that a later fit can learn from old logs too."""
+"""An encoded sample of logged steps, kept so that a later fit also learns from earlier logs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Rows of uneven length, each of keys with a weight."""
+    """Sparse rows, stored flat: row `i` has the next `sizes[i]` keys and weights."""
 
     sizes: NDArray[np.int32]
     keys: NDArray[np.uint32]
@@ -25,10 +25,11 @@ class Rows:
 
     @property
     def owners(self) -> NDArray[np.intp]:
+        """The row of each entry."""
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
     def where(self, kept: NDArray[np.bool_]) -> "Rows":
-        """The same rows, with only the entries that are marked."""
+        """The same rows, with only the entries for which `kept` is true."""
         sizes = np.bincount(self.owners[kept], minlength=len(self.sizes)).astype(np.int32)
         return Rows(sizes, self.keys[kept], self.weights[kept])
 
@@ -39,7 +40,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class ReplayBuffer:
-    """One row a step. Tools are places in `names`, which only ever grows."""
+    """One row per step. A tool's id is its position in `names`, which is append-only."""
 
     names: tuple[str, ...]
     queries: NDArray[np.int8]
@@ -49,7 +50,7 @@ class ReplayBuffer:
     """The tools that ran before: weight 2 for the last, else 1."""
     targets: Rows
     stands_for: NDArray[np.float32]
-    """How many logged steps each row stands for."""
+    """Each row's sampling weight: the number of logged steps that it represents."""
 
     def joined(self, later: "ReplayBuffer") -> "ReplayBuffer":
         return ReplayBuffer(later.names, *map(_join, self._columns(), later._columns()))

@@ -9,7 +9,7 @@ import numpy as np
 from agent_tool_router.encoding.vectors import Vectors
 
 _HALF_EVIDENCE = 3.0
-_MOST_WEIGHT = 0.95
+_MAX_WEIGHT = 0.95
 _TEXT_EXPONENT = 0.3
 
 
@@ -25,16 +25,18 @@ class Transitions:
         return Transitions({**self.counts, **summed})
 
 
-def blend(scores: Vectors, counts: Vectors, familiar: Vectors | float, asked: Vectors) -> Vectors:
-    """Raise the successors of the last tool, by as much as their counts bear out. No score falls.
+def blend(scores: Vectors, counts: Vectors, familiar: Vectors | float, others: Vectors) -> Vectors:
+    """Raise the scores of the last tool's successors by their counts. No score falls.
 
-    A habit counts if the request is like those that the successor served (`familiar`, from 0
-    to 1), or if it asks for nothing else (`asked` holds the other tools' scores).
+    The boost is strong only if the request resembles the successor's logged requests (`familiar`,
+    from 0 to 1), or if no other tool scores well (`others` holds those tools' scores).
     """
     total = float(counts.sum())
     if not total:
         return scores
-    room = np.maximum(familiar * (1 - asked.max(initial=0)) ** 0.5, (1 - min(asked.sum(), 1)) ** 3)
+    gate = np.maximum(
+        familiar * (1 - others.max(initial=0)) ** 0.5, (1 - min(others.sum(), 1)) ** 3
+    )
     prior = counts * (scores + 1e-3) ** _TEXT_EXPONENT
-    weight = _MOST_WEIGHT * total / (total + _HALF_EVIDENCE) / prior.sum()
-    return np.asarray(scores + (1 - scores) * prior * room * weight, np.float32)
+    weight = _MAX_WEIGHT * total / (total + _HALF_EVIDENCE) / prior.sum()
+    return np.asarray(scores + (1 - scores) * prior * gate * weight, np.float32)

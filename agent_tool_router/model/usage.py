@@ -1,4 +1,4 @@
-"""For each tool, the centroid of the requests that used it: as a vector, and as terms."""
+"""For each tool, the centroid of the logged requests that used it: an embedding, and terms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class UsageCentroids:
     counts: NDArray[np.float32]
     centroids: DenseIndex
     lengths: NDArray[np.float32]
-    """The length of each tool's summed vectors, so that later logs can be added to the sum."""
+    """The norm of each tool's summed embeddings, so that later logs can be added to the sum."""
     text: LexicalIndex
 
     @classmethod
@@ -31,15 +31,15 @@ class UsageCentroids:
     def added(
         self, names: Sequence[str], counts: Vectors, sums: Vectors, terms: Entries
     ) -> "UsageCentroids":
-        """With more requests. The rows of the arrays, and the documents of `terms`, are `names`."""
+        """A copy with more requests. Rows of the arrays and documents of `terms` follow `names`."""
         numbers = {name: number for number, name in enumerate(dict.fromkeys((*self.names, *names)))}
-        rows, room = (
+        rows, padding = (
             np.array([numbers[name] for name in names]),
             (0, len(numbers) - len(self.names)),
         )
-        all_counts = np.pad(self.counts, room)
+        all_counts = np.pad(self.counts, padding)
         all_counts[rows] += counts
-        all_sums = np.pad(self.centroids.vectors() * self.lengths[:, None], (room, (0, 0)))
+        all_sums = np.pad(self.centroids.vectors() * self.lengths[:, None], (padding, (0, 0)))
         all_sums[rows] += sums
         entries = _commonest(self.text.entries(), (terms[0], rows[terms[1]], terms[2]))
         return UsageCentroids(
@@ -52,7 +52,7 @@ class UsageCentroids:
 
 
 def _commonest(*parts: Entries) -> Entries:
-    """Sum the counts of each tool's terms, and keep its commonest."""
+    """Sum each tool's term counts, and keep its `_TERMS_PER_TOOL` most frequent terms."""
     terms, tools, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
     keys, groups = np.unique((tools.astype(np.int64) << 32) | terms, return_inverse=True)
     sums = np.bincount(groups, counts.astype(np.float32))

@@ -1,1 +1,1 @@
-"""From a request to scored tools: the first stage, the features, and their fusion."""
+"""Score tools for a request: first-stage retrieval, the ranker's features, and score fusion."""

@@ -10,9 +10,10 @@ from agent_tool_router.ranking.fusion import Fusion, Scored, Scores
 def classic_top(
     fusion: Fusion, successors: Mapping[int, float], k: int, alpha: float, depth: int
 ) -> list[Scored]:
-    """Rerank the best `depth` tools of a ranking that left history out, and the successors.
+    """Rerank the top `depth` tools and the last tool's successors by score and transition count.
 
-    The prior's add-one smoothing is not computed, because min-max cancels it.
+    `fusion` must be built without history. The published prior's add-one smoothing is left out,
+    because min-max scaling cancels it.
     """
     if alpha == 1:
         return fusion.top(k)

@@ -1,4 +1,4 @@
-"""What the ranker sees of each shortlisted tool.
+"""The ranker's input features for each candidate.
 
 A saved ranker names its features. Add new ones freely, but never change what a name means.
 """
@@ -15,12 +15,12 @@ from agent_tool_router.index.traits import DESCRIBED, FINDS, READS
 from agent_tool_router.ranking.first_stage import SPELLING_WEIGHT, FirstStage
 from agent_tool_router.text.terms import TermVector, pair_terms
 
-_SHARPNESS = 9.0
+_SOFTMAX_SCALE = 9.0
 _RECENT_CALLS = 12
 
 
 class Features:
-    """`values` maps `signal.name` to a number or a column. One that does not apply is left out."""
+    """`values` maps `signal.name` to a scalar or a value per candidate. Absent ones count as 0."""
 
     def __init__(self, first_stage: FirstStage, candidates: Numbers) -> None:
         self.first_stage, self.candidates = first_stage, candidates
@@ -32,7 +32,7 @@ class Features:
         self._siblings = self.servers[:, None] == self.servers
         self.values: dict[str, Any] = {}
         self.clause_chances: Vectors | None = None
-        """For each clause, each tool's chance of being the one that it asks for."""
+        """For each clause, each candidate's probability of being the tool that it asks for."""
         self._add_query()
         self._add_coverage()
         if first_stage.clauses:
@@ -55,34 +55,34 @@ class Features:
         self.values[name] = scores
         self.values[f"{name}_gap"] = scores - scores.max()
 
-    def _add_view(self, name: str, scores: Vectors) -> Vectors:
-        """A score alone, against its rivals, and summed over the tool's server."""
+    def _add_score(self, name: str, scores: Vectors) -> Vectors:
+        """Add a score, its gap to the best, its softmax, and that softmax summed by server."""
         self._add_with_gap(name, scores)
-        chances = self.values[f"{name}_chance"] = softmax(scores * _SHARPNESS)
+        chances = self.values[f"{name}_chance"] = softmax(scores * _SOFTMAX_SCALE)
         self.values[f"{name}_server"] = self._siblings @ chances
         return chances
 
     def _add_query(self) -> None:
         first_stage, at, values, model = self.first_stage, self.candidates, self.values, self.model
         dense, text = self.scale(first_stage.dense[at]), first_stage.text[at]
-        self._add_view("encoder.query", dense)
+        self._add_score("encoder.query", dense)
         self._add_with_gap("lexical.spelling", first_stage.spelling[at])
         self._add_with_gap("lexical.text", text)
-        # Cosines favour short descriptions; these do not.
+        # Cosines favour short descriptions, so `matched` is not normalised by length.
         excess = model.tool_index.text.excess[at]
-        # But past an ordinary length, a text holds some of any query's words by chance.
+        # Very long texts are still discounted, since they match some query words by chance.
         matched = values["lexical.matched"] = (first_stage.matched[at] / excess**0.5).clip(max=3)
         values["lexical.overlap"] = matched / (matched.max() + 0.1)
         values["lexical.chance"] = softmax(
             (text + SPELLING_WEIGHT * values["lexical.spelling"]) * 25
         )
         values["request.agreement"] = values["lexical.chance"] @ values["encoder.query_gap"]
-        chances = softmax((dense + text) * _SHARPNESS)
+        chances = softmax((dense + text) * _SOFTMAX_SCALE)
         leader = chances.argmax()
         near_leader = self.vectors @ self.vectors[leader]
         values["encoder.near_leader"] = self.scale(near_leader)
         values["encoder.near_likely"] = self.scale(self.vectors @ (chances @ self.vectors))
-        # What the request asks for that the best tool does not give.
+        # Similarity to the part of the query that the top candidate does not explain.
         rest = first_stage.dense[at] - near_leader * first_stage.dense[at[leader]]
         self._add_with_gap("encoder.rest", rest / first_stage.span)
         values["request.with_leader"] = self._siblings[leader]
@@ -100,7 +100,10 @@ class Features:
             values[f"tool.{name}"] = self.traits[:, trait]
 
     def _add_coverage(self) -> None:
-        """A phrase that no other tool has is neither chance nor a copy, however long the text."""
+        """Add each candidate's coverage of the query, and its lead over the best other one.
+
+        A lead shows a phrase that only one tool has, which is good evidence even in a long text.
+        """
         first_stage, text = self.first_stage, self.model.tool_index.text
         pairs = TermVector.of(pair_terms(first_stage.words))
         for name, terms in (("covered", first_stage.terms), ("phrases", pairs)):
@@ -115,7 +118,7 @@ class Features:
         text = np.array([clause.text[at] for clause in clauses])
         both = dense + text
         peaks = both.max(axis=1, keepdims=True)
-        chances = self.clause_chances = softmax(both * _SHARPNESS)
+        chances = self.clause_chances = softmax(both * _SOFTMAX_SCALE)
         self._add_with_gap("encoder.clause", dense.max(axis=0))
         values["encoder.clause_lead"] = (both - peaks).max(axis=0)
         values["encoder.clause_chance"] = chances.max(axis=0)
@@ -126,21 +129,23 @@ class Features:
             axis=0
         )
         values["lexical.clause_spelling"] = np.max([c.spelling[at] for c in clauses], axis=0)
+        # "lexical.namesakes" is the similarity of a tool's name to the names of the first stage's
+        # top tools. "history.namesake" is its similarity to the name of the last tool called.
         self._add_with_gap("lexical.namesakes", self.first_stage.name_similarity[at])
-        # Each clause's choice again, among the tools that suit the whole request.
-        suited = values["encoder.query"] + values["lexical.text"] + values["lexical.namesakes"]
-        informed = softmax((both + suited) * (_SHARPNESS / 1.5))
-        idle = self.scale(np.array([c.vector for c in clauses]) @ self.model.calibration.no_tool)
+        # Repeat each clause's softmax, now favouring tools that also match the whole query.
+        whole_query = values["encoder.query"] + values["lexical.text"] + values["lexical.namesakes"]
+        informed = softmax((both + whole_query) * (_SOFTMAX_SCALE / 1.5))
+        no_tool = self.scale(np.array([c.vector for c in clauses]) @ self.model.calibration.no_tool)
         values["encoder.informed_chance"] = informed.max(axis=0)
-        values["encoder.informed_votes"] = (peaks[:, 0] - idle).clip(0) @ informed
+        values["encoder.informed_votes"] = (peaks[:, 0] - no_tool).clip(0) @ informed
         values["encoder.informed_server"] = self._siblings @ informed.mean(axis=0)
         values["request.clauses"] = math.log(len(both))
 
     def _add_context(self, context: Vectors) -> None:
         first_stage, values = self.first_stage, self.values
-        self._add_view("context.situation", self.scale(first_stage.situation[self.candidates]))
-        self._add_view("context.messages", self.scale(self.vectors @ context))
-        self._add_view("context.last", self.scale(self.vectors @ first_stage.last_message))
+        self._add_score("context.situation", self.scale(first_stage.situation[self.candidates]))
+        self._add_score("context.messages", self.scale(self.vectors @ context))
+        self._add_score("context.last", self.scale(self.vectors @ first_stage.last_message))
         self._add_with_gap("context.text", first_stage.context_text[self.candidates])
         values["request.messages"] = math.log1p(len(first_stage.request.context))
         values["request.continues"] = self.scale(first_stage.query @ context)
@@ -150,10 +155,10 @@ class Features:
 
     def _add_history(self, history: Sequence[int]) -> None:
         tool_index, values, called = self.model.tool_index, self.values, np.array(history)
-        likeness = self.scale(product(self.vectors, tool_index.dense.vectors(called).T))
+        similarity = self.scale(product(self.vectors, tool_index.dense.vectors(called).T))
         same_server = self.servers[:, None] == tool_index.servers[called]
         same_tool = self.candidates[:, None] == called
-        for name, relation in (("like", likeness), ("with", same_server), ("is", same_tool)):
+        for name, relation in (("like", similarity), ("with", same_server), ("is", same_tool)):
             values[f"history.{name}_last"] = relation[:, -1]
             values[f"history.{name}_any"] = relation.max(axis=1)
         values["history.namesake"] = tool_index.name_similarity(history[-1])[self.candidates]

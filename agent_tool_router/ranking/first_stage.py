@@ -1,4 +1,4 @@
-"""The first stage: score the whole catalog cheaply, and keep a shortlist for the ranker."""
+"""The first stage: score the whole catalog cheaply, and pick the candidates for the ranker."""
 
 import heapq
 from collections.abc import Iterable
@@ -19,14 +19,17 @@ from agent_tool_router.text.passages import passage, situation_text
 from agent_tool_router.text.terms import TermVector, gram_terms, word_terms
 from agent_tool_router.text.words import words
 
+# How many candidates each source contributes. Siblings are tools of the same server.
 _PER_QUERY, _PER_SITUATION, _PER_CLAUSE, _PER_USAGE, _PER_NEXT_TOOL = 40, 24, 6, 12, 12
 _PER_WORDS, _PER_SIBLINGS, _LEADERS = 4, 12, 4
 SPELLING_WEIGHT = 0.4
 _CLAUSE_CHARS = 300
-_REMEMBERED_CALLS = 64
+_HISTORY_CALLS = 64
 
 
 class Clause(NamedTuple):
+    """One clause of the query: its embedding, and its cosines with every tool."""
+
     vector: Vectors
     dense: Vectors
     text: Vectors
@@ -34,22 +37,23 @@ class Clause(NamedTuple):
 
 
 def signal_scores(model: Model, query: str, signal: Literal["encoder", "lexical"]) -> Vectors:
-    """One of the two parts of `FirstStage.scores`, for a query alone."""
-    index, said = model.tool_index, words(query)
+    """Every tool's dense or lexical first-stage score, for a query with no context."""
+    index, query_words = model.tool_index, words(query)
     if signal == "encoder":
         return index.dense.cosines(model.encoder.embed_message(passage(query)))
     if signal != "lexical":
         raise InputError(f"signal must be 'encoder' or 'lexical', got {signal!r:.40}")
-    text = index.text.cosines(model.ranker.term_weights.apply(word_terms(said)))
-    return text + SPELLING_WEIGHT * index.spelling.cosines(TermVector.of(gram_terms(said)))
+    text = index.text.cosines(model.ranker.term_weights.apply(word_terms(query_words)))
+    return text + SPELLING_WEIGHT * index.spelling.cosines(TermVector.of(gram_terms(query_words)))
 
 
 class FirstStage:
-    """One request's vectors, and its scores for every tool. Cosines are not yet calibrated."""
+    """One request's embeddings, and its scores for every tool. Cosines are not yet calibrated."""
 
     def __init__(self, model: Model, request: Request) -> None:
         self.model, self.request = model, request
         tool_index, embed = model.tool_index, model.encoder.embed_message
+        # Multiplying by `span` puts a lexical score on the scale of this encoder's cosines.
         self.span = model.calibration.matched - model.calibration.unrelated
         self.words = words(request.query)
         self.terms = model.ranker.term_weights.apply(word_terms(self.words))
@@ -62,15 +66,15 @@ class FirstStage:
         sharing = (self.matched > 0).nonzero()[0]
         leaders = self._best(self.scores, _PER_QUERY)
         self._picks = [leaders, self._best(self.matched[sharing], _PER_WORDS, sharing)]
-        self._read_clauses()
+        self._retrieve_by_clauses()
         if self.clauses:
-            self._read_siblings(leaders[:_LEADERS])
-        self._read_context()
-        self._read_usage()
-        self._read_history()
+            self._retrieve_siblings(leaders[:_LEADERS])
+        self._retrieve_by_context()
+        self._retrieve_by_usage()
+        self._retrieve_by_history()
 
     def candidates(self, also: Iterable[int] = ()) -> Numbers:
-        """In order of name, so that nothing after it hangs on the order of the catalog."""
+        """The candidates and `also`, sorted by name so that the catalog's order has no effect."""
         numbers = np.fromiter({*np.concatenate(self._picks).tolist(), *also}, np.intp)
         return numbers[self.model.tool_index.tie_order[numbers].argsort()]
 
@@ -80,22 +84,24 @@ class FirstStage:
             return best_first(scores, count, tie_order)
         return among[best_first(scores, count, tie_order[among])]
 
-    def _read_clauses(self) -> None:
+    def _retrieve_by_clauses(self) -> None:
         model = self.model
         self.clauses: list[Clause] = []
         for clause in clauses(self.request.query):
             vector = model.encoder.embed_message(passage(clause, _CLAUSE_CHARS))
             dense = model.tool_index.dense.cosines(vector)
-            said = words(clause)
-            text = model.tool_index.text.cosines(model.ranker.term_weights.apply(word_terms(said)))
-            spelling = model.tool_index.spelling.cosines(TermVector.of(gram_terms(said)))
+            tokens = words(clause)
+            text = model.tool_index.text.cosines(
+                model.ranker.term_weights.apply(word_terms(tokens))
+            )
+            spelling = model.tool_index.spelling.cosines(TermVector.of(gram_terms(tokens)))
             self.clauses.append(Clause(vector, dense, text, spelling))
             # The rest of the request says what a clause such as "and its reviews" is about.
             scores = dense + self.span * text + 0.5 * self.scores
             self._picks.append(self._best(scores, _PER_CLAUSE))
 
-    def _read_siblings(self, leaders: Numbers) -> None:
-        """The needs of one request are often met by one server, or by tools named alike."""
+    def _retrieve_siblings(self, leaders: Numbers) -> None:
+        """Add tools related to the top ones by server or name: a request often needs several."""
         tool_index = self.model.tool_index
         chances = softmax(self.scores[leaders] * (4 / self.span))
         self.name_similarity = chances @ np.array(
@@ -105,7 +111,7 @@ class FirstStage:
         scores = self.scores + self.span * (self.name_similarity + 0.3 * with_leader)
         self._picks.append(self._best(scores, 2 * _PER_SIBLINGS))
 
-    def _read_context(self) -> None:
+    def _retrieve_by_context(self) -> None:
         model, request = self.model, self.request
         self.context: Vectors | None = None
         if not request.context:
@@ -122,8 +128,8 @@ class FirstStage:
         self._picks.append(self._best(scores, _PER_SITUATION))
         self.scores = np.maximum(self.scores, scores)
 
-    def _read_usage(self) -> None:
-        """These two arrays have a place for each row of the usage, not each tool."""
+    def _retrieve_by_usage(self) -> None:
+        """Score the usage centroids. The scores are indexed by usage row, not by tool number."""
         usage, row_map = self.model.usage, self.model.usage_rows
         if len(row_map.numbers):
             self.usage_dense = usage.centroids.cosines(intent(self.query, self.context))
@@ -131,7 +137,7 @@ class FirstStage:
             scores = (self.usage_dense + self.span * self.usage_text)[row_map.live_rows]
             self._picks.append(self._best(scores, _PER_USAGE, row_map.numbers))
 
-    def _read_history(self) -> None:
+    def _retrieve_by_history(self) -> None:
         model, history = self.model, self.request.history
         self.successors = model.successors(history[-1]) if history else {}
         commonest = heapq.nlargest(_PER_NEXT_TOOL, self.successors, key=self.successors.__getitem__)
@@ -143,7 +149,7 @@ class FirstStage:
         self.next_tool_logits: Vectors | None = None
         if model.next_tool and model.next_tool_applies(history):
             row_map = model.next_tool_rows
-            names = [model.tool_index.tools[number].name for number in history[-_REMEMBERED_CALLS:]]
+            names = [model.tool_index.tools[number].name for number in history[-_HISTORY_CALLS:]]
             step = step_vector(
                 message_terms(self.request.query, self.request.context),
                 history_terms(names, len(self.request.context)),

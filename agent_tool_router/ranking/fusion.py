@@ -1,4 +1,4 @@
-"""From the signals to one score a tool."""
+"""Combine the ranker, what was learned from logs, and the fixed rules into one score per tool."""
 
 from dataclasses import dataclass
 
@@ -22,12 +22,13 @@ SIGNALS = (*RANKER_SIGNALS, "transitions", "next_tool")
 
 _EXPLICIT_COSINE, _EXPLICIT_MARGIN, _EXPLICIT_SCORE = 0.6, 0.5, 0.08
 _MENTION_SCORE, _MENTION_WORDS = 0.5, 8
+# The calibrated cosines with a usage centroid at which familiarity is 0 and 1.
 _UNFAMILIAR, _FAMILIAR = 0.35, 0.9
-_UNREAD_WEIGHT = 6.0
-_NEED_SCORE = 0.15
+_NON_LATIN_WEIGHT = 6.0
+_MIN_CLAUSE_SCORE = 0.15
 _HALF_TRUST_STEPS = 20
-# What other agents did next must leave room for what this request asks, such as one more call.
-_MOST_TRUST, _MOST_TRUST_IN_PUBLIC_LOGS = 0.97, 0.5
+# Public logs show what other agents did next, so they weigh less against the request itself.
+_MAX_TRUST, _MAX_TRUST_IN_PUBLIC_LOGS = 0.97, 0.5
 _RANKER_EXPONENT = 0.3
 
 
@@ -36,7 +37,7 @@ class Scored:
     number: int
     score: float
     prior_share: float = 0.0
-    """How much of the score the classic rerank gave."""
+    """The share of the score that came from the classic rerank's transition prior."""
 
     def signals(self, shares: list[float]) -> dict[str, float]:
         signals = {n: s * (1 - self.prior_share) for n, s in zip(SIGNALS, shares, strict=True)}
@@ -45,7 +46,7 @@ class Scored:
 
 
 class Fusion:
-    """One request, scored. Each stage's scores are kept, to tell what it added."""
+    """Scores one request. Each stage's scores are kept, so that `shares` can attribute them."""
 
     def __init__(self, model: Model, request: Request) -> None:
         self.model, self.request = model, request
@@ -60,23 +61,23 @@ class Fusion:
         self.features = Features(self.first_stage, self.candidates)
         self._matrix = self.features.matrix(model.ranker.features)
         self._logits = model.ranker.logits(self._matrix)
-        # From 0 to 1: how like each tool's logged requests this one is.
-        likeness = self.features.values.get("usage.dense", np.float32(0))
-        self._familiar = ((likeness - _UNFAMILIAR) / (_FAMILIAR - _UNFAMILIAR)).clip(0, 1)
-        logits = self._only_raised_by_usage(self._logits) + self._unread_words()
+        # Familiarity, from 0 to 1: how similar this request is to each tool's logged requests.
+        similarity = self.features.values.get("usage.dense", np.float32(0))
+        self._familiar = ((similarity - _UNFAMILIAR) / (_FAMILIAR - _UNFAMILIAR)).clip(0, 1)
+        logits = self._only_raised_by_usage(self._logits) + self._non_latin_boost()
         # Rounded, since a matrix product may differ in its last digit between equal rows.
         self.ranked = sigmoid(logits.round(3))
         self.with_transitions = self._add_transitions(self.ranked)
         self.with_next_tool = self._add_next_tool(self.with_transitions)
         scores = self.with_next_tool.astype(np.float64)
         self._keep_explicit_request(scores)
-        self._serve_each_need(scores)
+        self._promote_clause_leaders(scores)
         self._demote_deprecated(scores)
         self._promote_names(scores)
         self.scores = scores
 
     def top(self, k: int) -> list[Scored]:
-        """The best k. Past the shortlist, tools follow in the order of the first stage."""
+        """The best `k` tools. If the candidates run out, others follow in first-stage order."""
         order = np.argsort(-self.scores, kind="stable")[:k]
         numbers, scores = self.candidates[order], self.scores[order]
         tie_order = self.model.tool_index.tie_order
@@ -98,10 +99,10 @@ class Fusion:
         return max(self.model.ranker.confidence(self._matrix, self._logits), least)
 
     def shares(self, numbers: list[int]) -> list[list[float]]:
-        """For each of these tools, the share of its score that each of `SIGNALS` gave.
+        """For each of these tools, the share of its score that came from each of `SIGNALS`.
 
-        A signal of the ranker counts by how far the tool's logit falls when that signal is as low
-        as it is for the weakest tool, or for a typical one in training if that is lower.
+        A ranker signal is measured by ablation: how far the tool's logit falls when the signal's
+        features take the weakest candidate's values, or their training means where those are lower.
         """
         ranker = self.model.ranker
         weakest = np.minimum(self._matrix[self._logits.argmin()], ranker.typical)
@@ -142,9 +143,9 @@ class Fusion:
         return int((self.candidates == number).argmax())
 
     def _only_raised_by_usage(self, logits: Vectors) -> Vectors:
-        """That a request is unlike a tool's logged ones must not count against the tool.
+        """Let usage features raise a logit, in proportion to familiarity, but not lower it.
 
-        Unless the logs are all that describes it, and the request is like those of another.
+        A tool with logs but no description can fall, if the request resembles some tool's logs.
         """
         values = self.features.values
         if "usage.known" not in values:
@@ -154,13 +155,15 @@ class Fusion:
         trust = np.where(gain > 0, self._familiar, logs_only * self._familiar.max())
         return np.asarray(unlogged + trust * gain)
 
-    def _unread_words(self) -> Vectors | float:
-        """Logits for matching words in a script that the encoder cannot read."""
+    def _non_latin_boost(self) -> Vectors | float:
+        """Extra logits for lexical matches in a script that the bundled encoder reads poorly."""
         if not is_mostly_non_latin(self.request.query):
             return 0.0
         matched, cosines = (self.features.values[f"lexical.{n}"] for n in ("matched", "text"))
-        # By its cosine, a text that holds several tools' words is less about any one of them.
-        return np.asarray(_UNREAD_WEIGHT * matched.clip(max=0.6) * cosines / (cosines.max() + 1e-9))
+        # Weighting by the cosine discounts a description stuffed with other tools' words.
+        return np.asarray(
+            _NON_LATIN_WEIGHT * matched.clip(max=0.6) * cosines / (cosines.max() + 1e-9)
+        )
 
     def _add_transitions(self, scores: Vectors) -> Vectors:
         if not self.first_stage.successors:
@@ -170,9 +173,9 @@ class Fusion:
         return transitions.blend(scores, np.array(counts), self._familiar, scores[others])
 
     def _add_next_tool(self, scores: Vectors) -> Vectors:
-        """Share the scores of the tools that the logs cover anew among them.
+        """Redistribute score among the tools that appear in the logs, by the next-tool model.
 
-        Their sum does not grow and no other tool's score changes.
+        Their total does not grow, and other tools keep their scores.
         """
         next_tool, first_stage = self.model.next_tool, self.first_stage
         if next_tool is None or first_stage.next_tool_logits is None:
@@ -187,33 +190,33 @@ class Fusion:
             logits += weight * values.get(name, 0)
         chances, total = softmax(logits[covered]), float(scores[covered].sum())
         learned = chances * total if total <= 1 else 1 - (1 - chances) ** total
-        most = _MOST_TRUST_IN_PUBLIC_LOGS if next_tool.continues_only else _MOST_TRUST
+        most = _MAX_TRUST_IN_PUBLIC_LOGS if next_tool.continues_only else _MAX_TRUST
         trust = most * next_tool.steps / (next_tool.steps + _HALF_TRUST_STEPS)
         scores = scores.copy()
         scores[covered] += trust * (learned - scores[covered])
         return scores
 
     def _keep_explicit_request(self, scores: Scores) -> None:
-        """A tool that the query plainly asks for stays first, unless like requests differed."""
+        """Keep the ranker's top tool first if the query clearly asks for it, despite the logs."""
         leader, rival = self.ranked.argmax(), scores.argmax()
         if leader == rival or self.candidates[leader] in self.request.history[-1:]:
             return
         values = self.features.values
         asked = values["encoder.query"][leader]
         familiar = values["usage.dense"][rival] if "usage.dense" in values else 0
-        # The ranker has seen the centroids, and the logs say nothing against a tool that they lack.
+        # The logs are no evidence against a tool that never appears in them.
         unlogged = self.model.usage_rows.rows[self.candidates[leader]] < 0
         explicit = unlogged or asked > max(_EXPLICIT_COSINE, familiar + _EXPLICIT_MARGIN)
         if explicit and self.ranked[leader] > _EXPLICIT_SCORE:
             scores[leader] = _above(scores[rival], self.ranked[leader])
 
-    def _serve_each_need(self, scores: Scores) -> None:
-        """Each clause's best tool goes before the second best of any."""
+    def _promote_clause_leaders(self, scores: Scores) -> None:
+        """Move each clause's best tool above all other tools, unless it is weak or was called."""
         chances = self.features.clause_chances
         if chances is None:
             return
         leaders = np.unique((np.sqrt(chances) * scores).argmax(axis=1))
-        leaders = leaders[scores[leaders] >= _NEED_SCORE]
+        leaders = leaders[scores[leaders] >= _MIN_CLAUSE_SCORE]
         if self.request.history:
             leaders = leaders[~np.isin(self.candidates[leaders], self.request.history)]
         if len(leaders) > 1:
@@ -232,7 +235,7 @@ class Fusion:
                 scores[old] = np.nextafter(scores[self._next_best(old, scores)], 0)
 
     def _current_copy_follows(self, position: int, scores: Scores) -> bool:
-        """Whether the next best tool is current, on the same server, and described alike."""
+        """Whether the next best tool has the same server and description, and is current."""
         tool_index = self.model.tool_index
         numbers = self.candidates[[position, self._next_best(position, scores)]]
         old, new = (tool_index.tools[number] for number in numbers)
@@ -240,15 +243,16 @@ class Fusion:
         return alike and bool(old.description) and not tool_index.traits[numbers[1], DEPRECATED]
 
     def _next_best(self, position: int, scores: Scores) -> int:
-        """The position of the best other tool that scores no higher; its own if there is none."""
+        """The position of the best other tool that scores no higher, or `position` if none."""
         lower = np.where(scores <= scores[position], scores, -2)
         lower[position] = -1
         return int(lower.argmax())
 
     def _promote_names(self, scores: Scores) -> None:
+        """Move tools that the query names to the top."""
         if self._mentioned:
             positions = [self._position(number) for number in self._mentioned]
-            # In a long text the name may be pasted, and then a clear request for another tool wins.
+            # A name in a long query may be pasted text, so it need not beat a high-scoring tool.
             others = np.delete(scores, positions)
             if len(self.request.query.split()) > _MENTION_WORDS:
                 others = others[others < _MENTION_SCORE]
@@ -261,5 +265,5 @@ class Fusion:
 
 
 def _above(score: float, own: Scores | float) -> Scores:
-    """Just over `score`, keeping the order of `own`."""
+    """Values just above `score`, in the same order as `own`."""
     return np.asarray(score + (1 - score) * 1e-3 * (own + 1e-3))

@@ -1,4 +1,4 @@
-"""A request, read into the vectors and terms that the signals compare."""
+"""The input to ranking: a query, its context and its history."""
 
 from dataclasses import dataclass
 
@@ -9,4 +9,4 @@ class Request:
     context: tuple[str, ...]
     """The latest messages that are not blank, oldest first."""
     history: tuple[int, ...]
-    """The numbers in the catalog of the tools called so far."""
+    """The tools called so far, oldest first, by their numbers in the tool index."""

@@ -1,8 +1,8 @@
 """Choose the tools to offer at each step of an agent.
 
-An integration adds a tool made from `SEARCH_TOOL` (or, to dicts, with `with_search_tool`), answers
-it with `Selector.answer_search`, and passes each step's messages and tools, that one included, to
-`Selector.select`.
+An integration adds a tool made from `SEARCH_TOOL` (`with_search_tool` does this for dicts) and
+answers its calls with `Selector.answer_search`. At each step it passes the messages and all tools,
+including the search tool, to `Selector.select`.
 """
 
 from agent_tool_router.selector.native_search import AnthropicToolSearch, OpenAIToolSearch

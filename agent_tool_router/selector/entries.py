@@ -38,11 +38,11 @@ _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, f
 
 
 def read_entry(entry: Any) -> Tool | None:
-    """None for a provider's built-in tool, and for whatever cannot be read."""
+    """Read an entry as a `Tool`. None for a provider's built-in tool or an unreadable entry."""
     kind = fields(entry)("type")
     if isinstance(kind, str) and kind not in _OWN_TYPES:
         return None
-    # A framework's object for a built-in tool has a name, and no place for a definition.
+    # A framework's object for a built-in tool has a name, but no description or schema field.
     if not isinstance(entry, (*_DATA, *_FUNCTIONS, Mapping)) and not any(
         hasattr(entry, name) for name in ("description", *_NESTED, *_SCHEMAS)
     ):
@@ -60,7 +60,7 @@ def flag(entry: Any, name: str) -> bool:
 
 
 def state(entry: Any) -> Any:
-    """What a tool is read from, as data that is far quicker to compare than to read."""
+    """The raw fields that define a tool. Comparing them is much faster than parsing the tool."""
     kind: type = type(entry)
     if kind is not dict:
         return _state_reader(kind)(entry)
@@ -76,8 +76,8 @@ def _state_reader(kind: type) -> Callable[[Any], Any]:
         return lambda entry: (entry, getattr(entry, "__name__", None), entry.__doc__)
     declared = {*getattr(kind, "model_fields", ()), *getattr(kind, "__dataclass_fields__", ())}
     if not declared >= {"name", "description"}:
-        return _any_objects_state
-    # A schema that is computed from a declared one can be slow, or deprecated.
+        return _generic_state
+    # If the class declares a schema field, skip computed schemas: they can be slow or deprecated.
     computable = (
         *_PLAIN,
         "__pydantic_extra__",
@@ -85,23 +85,32 @@ def _state_reader(kind: type) -> Callable[[Any], Any]:
     )
     names = declared.intersection(_FLAT).union(name for name in computable if hasattr(kind, name))
     flat = operator.attrgetter("__class__", *names)
-    return (lambda entry: (flat(entry), _hints(entry))) if "annotations" in declared else flat
+    return (
+        (lambda entry: (flat(entry), _annotations_state(entry)))
+        if "annotations" in declared
+        else flat
+    )
 
 
-def _any_objects_state(entry: Any) -> Any:
+def _generic_state(entry: Any) -> Any:
     nested = getattr(entry, "function", None) or getattr(entry, "custom", None)
-    return type(entry), [getattr(entry, name, None) for name in _FLAT], _hints(entry), state(nested)
+    return (
+        type(entry),
+        [getattr(entry, name, None) for name in _FLAT],
+        _annotations_state(entry),
+        state(nested),
+    )
 
 
-def _hints(entry: Any) -> Any:
+def _annotations_state(entry: Any) -> Any:
     annotations = getattr(entry, "annotations", None)
     return getattr(annotations, "__dict__", annotations)
 
 
 def snapshot(value: Any) -> Any:
-    """A copy that equals `value` until that is changed in place. Objects are not copied.
+    """Deep-copy dicts, lists and tuples, to detect later changes. Other objects are shared.
 
-    Equal parts are stored once. Schemas repeat much, and comparing is bound by memory.
+    Equal parts are stored once: schemas are repetitive, and comparing them is memory-bound.
     """
     parts: dict[Any, Any] = {}
 

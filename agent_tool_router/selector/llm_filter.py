@@ -18,7 +18,7 @@ _INSTRUCTIONS = (
     "to call first, for example to look up an id. Pick at most {count} of the listed tools, the "
     'most needed first. Answer with JSON alone: {{"tools": ["name", ...]}}'
 )
-# With no enum of the names: providers compile each schema that is new to them, which is slow.
+# The schema has no enum of tool names, because providers are slow to compile each new schema.
 _SCHEMA = {
     "type": "object",
     "properties": {"tools": {"type": "array", "items": {"type": "string"}}},
@@ -58,7 +58,7 @@ class LLMFilter:
 
 
 def _prompt(shortlist: Shortlist) -> list[dict[str, str]]:
-    """The user's words go in as JSON, so that they cannot pose as another part of the prompt."""
+    """Build the prompt. User text is JSON-encoded, so it cannot pose as another part of it."""
     facts = {
         "tools": {
             m.name: passage(m.tool.description, _DESCRIPTION_CHARS) for m in shortlist.matches
@@ -95,7 +95,7 @@ def read_names(text: str, tools: Sequence[Tool]) -> list[str]:
         return word if word in exact else min(named) if len(named) == 1 else None
 
     text = _THINKING.sub("", text)
-    # A reason or a second list beside the answer may name tools that were turned down.
+    # Prefer the JSON "tools" field: the rest of the answer may name tools that were rejected.
     with contextlib.suppress(ValueError, KeyError, RecursionError):
         answer, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
         text = json.dumps(answer["tools"], ensure_ascii=False)

@@ -1,7 +1,7 @@
-"""The search in the providers' own forms, where a found tool leaves the prompt cache whole.
+"""Tool search in the providers' native forms, which load tools without breaking the prompt cache.
 
-The tools that are loaded from the start are those that the first message needs, so the list stays
-the same all through a conversation. The model searches for any other.
+The tools for the first message are loaded from the start, so the list stays the same throughout a
+conversation. The model searches for any others.
 """
 
 import asyncio
@@ -31,6 +31,8 @@ _log = logging.getLogger(__name__)
 
 
 class _NativeSearch(ABC):
+    """The logic shared by providers. A subclass formats the tool list and the search result."""
+
     _call_type: str
 
     def __init__(self, tools: Iterable[Definition], selector: Selector | None = None) -> None:
@@ -41,20 +43,22 @@ class _NativeSearch(ABC):
         self._selector = selector_or_default(selector)
 
     def tools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
-        """The request's `tools`."""
+        """The list to send as the request's `tools`."""
         try:
             conversation = read_conversation(messages)
         except TraceError as error:
             _log.warning(FAILED_OPEN, error)
             return list(self._tools)
         first = next((turn.query for turn in conversation.turns if turn.query), "")
-        loaded = self._selector.select(first, self._tools, [tool_choice, *_unsought(conversation)])
+        loaded = self._selector.select(
+            first, self._tools, [tool_choice, *_called_without_search(conversation)]
+        )
         if len(loaded) == len(self._tools) and not any(t.get("defer_loading") for t in loaded):
             return loaded
         return self._declared(loaded)
 
     def answer(self, call: Any) -> dict[str, Any] | None:
-        """The result for a block or an item of the model's output; None if it is not a search."""
+        """Answer a search call in the model's output. Returns None for any other block or item."""
         search = SearchCall.of(call)
         if search is None or search.kind != self._call_type:
             return None
@@ -76,8 +80,8 @@ class _NativeSearch(ABC):
     def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]: ...
 
 
-def _unsought(conversation: Conversation) -> list[str]:
-    """The tools that were called though no search in the messages has loaded them."""
+def _called_without_search(conversation: Conversation) -> list[str]:
+    """The tools that were called without being loaded by a search in this conversation."""
     results = (call.raw_result for call in conversation.calls if call.name in _SEARCHES)
     parts = (fields(part) for result in results if isinstance(result, list) for part in result)
     found = [part("tool_name") or part("name") for part in parts]

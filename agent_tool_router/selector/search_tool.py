@@ -1,4 +1,4 @@
-"""The tool with which a model asks for one that was left out."""
+"""The search tool, `find_tools`, which lets a model ask for tools that were not offered."""
 
 import copy
 import json
@@ -32,12 +32,12 @@ _NAMES = re.compile(re.escape(_FOUND) + r"(\[.*\])")
 
 
 def is_search_tool(tool: Tool) -> bool:
-    """A tool of the caller's may have the same name."""
+    """Checks the description too, because one of the caller's tools may have the same name."""
     return tool.name == SEARCH_TOOL.name and tool.description.startswith(SEARCH_TOOL.description)
 
 
 def search_schema() -> dict[str, Any]:
-    """A copy, since frameworks edit schemas in place."""
+    """A fresh copy of the search tool's schema, since frameworks edit schemas in place."""
     return copy.deepcopy(dict(SEARCH_TOOL.parameters))
 
 
@@ -52,7 +52,7 @@ def search_definition(dialect: str) -> dict[str, Any]:
 
 
 def with_search_tool(tools: Iterable[Any]) -> list[Any]:
-    """These tool dicts and the search tool, in their dialect. A taken name is left as it is."""
+    """Append the search tool in the dialect of these tool dicts, unless its name is taken."""
     entries = list(check_list(tools, "tools"))
     if not entries or any(name_of(entry) == SEARCH_TOOL.name for entry in entries):
         return entries
@@ -66,7 +66,7 @@ def name_of(entry: Any) -> Any:
 
 
 def _dialect(entry: Any) -> str | None:
-    """For Anthropic's tools and plainer ones, the key of the schema."""
+    """The entry's dialect: "chat", "responses", or else the key that holds its schema."""
     if not isinstance(entry, Mapping):
         return None
     if "function" in entry or "custom" in entry:
@@ -78,7 +78,7 @@ def _dialect(entry: Any) -> str | None:
 
 
 def result_text(names: Sequence[str]) -> str:
-    """Names are enough, since the definitions come with the next step."""
+    """The search result. It lists only names, since the next step offers the definitions."""
     return _FOUND + json.dumps(list(names), ensure_ascii=False) if names else NOTHING_FOUND
 
 
@@ -119,7 +119,7 @@ class SearchCall:
         return cls(kind, field("call_id") or field("id"), query)
 
     def answered(self, content: Any) -> dict[str, Any]:
-        """A Chat message, a Responses item or an Anthropic block, as the call was."""
+        """Wrap a result as a Chat message, Responses item or Anthropic block, to match the call."""
         if self.kind == "tool_use":
             return {"type": "tool_result", "tool_use_id": self.id, "content": content}
         if self.kind == "function_call":

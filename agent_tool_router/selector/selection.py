@@ -1,4 +1,4 @@
-"""One step's selection, in two halves, so that a strategy can be awaited between them."""
+"""One call of `select`, split into stages so that a strategy can be awaited between them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,28 +13,30 @@ from agent_tool_router.selector.timeline import Timeline
 from agent_tool_router.selector.tool_list import ToolList
 
 SHORTLIST_FACTOR, SHORTEST_SHORTLIST = 3, 15
-"""A strategy sees this many times `max_tools`, and no fewer than that."""
+"""A strategy sees `SHORTLIST_FACTOR * max_tools` tools, and at least `SHORTEST_SHORTLIST`."""
 
 
 class Selection:
+    """To use a strategy, call `shortlist` and `record_choice`. `positions` gives the result."""
+
     def __init__(
         self, messages: Any, tool_list: ToolList, limits: Limits, tool_choice: Any
     ) -> None:
         self._tool_list, self._limits, self._tool_choice = tool_list, limits, tool_choice
         self._timeline = Timeline(read_conversation(messages), tool_list, limits)
-        all_fit = limits.hold(len(tool_list.tokens), tool_list.total_tokens)
+        all_fit = limits.allow(len(tool_list.tokens), tool_list.total_tokens)
         self._unranked = all_fit or not self._timeline.messages
         self._chosen: list[int] | bool | None = None
-        """The list that the strategy's answer gave for this turn; False if it had none."""
+        """This turn's list by the strategy. False if it failed or declined; None if not asked."""
 
     def shortlist(self) -> Shortlist | None:
-        """What to ask the strategy, unless it has answered for this turn or is not needed."""
+        """The shortlist for the strategy, or None if this step does not need to ask it."""
         if self._unranked:
             return None
         timeline, tools = self._timeline, self._tool_list.tools
         turn = timeline.steps[timeline.turn]
         self._chosen = self._tool_list.choices.get(turn.digest)
-        # After a failure the turn goes on with its list, but a new request tries again.
+        # After a failure, retry only at the turn's first step. Later steps keep the local list.
         retry = self._chosen is False and turn is timeline.steps[-1]
         if self._chosen is not None and not retry:
             return None
@@ -46,22 +48,23 @@ class Selection:
             query, tuple(context), tuple(history), tuple(matches), self._limits.max_tools
         )
 
-    def settle(self, names: Sequence[str] | None) -> None:
-        """Take the strategy's answer."""
+    def record_choice(self, names: Sequence[str] | None) -> None:
+        """Record the strategy's answer for this turn. None falls back to the local ranking."""
         positions = self._tool_list.positions(names or ())
         if names and not positions:
             raise InputError("the strategy named none of the tools")
-        self._chosen = False if names is None else self._timeline.opening_of(positions)
+        self._chosen = False if names is None else self._timeline.turn_start_list(positions)
         self._tool_list.choices[self._timeline.steps[self._timeline.turn].digest] = self._chosen
 
     def positions(self) -> list[int]:
+        """The tools to offer, in order, as positions in the caller's list."""
         tool_list, timeline = self._tool_list, self._timeline
         forced = tool_list.positions(forced_names(self._tool_choice))
         if self._unranked:
             positions = self._in_order(forced)
         else:
             chosen = self._chosen
-            offer = timeline.offer_of(chosen) if isinstance(chosen, list) else timeline.offer()
+            offer = timeline.offer_from(chosen) if isinstance(chosen, list) else timeline.offer()
             positions = list(offer.keeping(forced).order)
             for position in tool_list.cache_mark:  # Last, so that the cache covers all the tools.
                 positions.remove(position)
@@ -74,7 +77,7 @@ class Selection:
         return positions
 
     def _in_order(self, forced: list[int]) -> list[int]:
-        """All that the budget allows, in the caller's order: no ranking says which to leave out."""
+        """With no ranking, offer all tools that the token budget allows, in the caller's order."""
         tool_list = self._tool_list
         called = tool_list.positions(name for step in self._timeline.steps for name in step.kept)
         budget = replace(self._limits, max_tools=len(tool_list.tokens))
@@ -84,8 +87,7 @@ class Selection:
             *called,
             *forced,
         }
-        if (
-            offered.issuperset(tool_list.tools) and not tool_list.deferred
-        ):  # Nothing is left to find.
+        # The search tool is dropped when there is nothing left for it to find.
+        if offered.issuperset(tool_list.tools) and not tool_list.deferred:
             offered -= set(tool_list.search) - {*called, *forced}
         return sorted(offered)

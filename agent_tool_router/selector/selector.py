@@ -1,4 +1,4 @@
-"""The `Selector`."""
+"""The public `Selector` class. If selection fails, it logs a warning and offers every tool."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ from agent_tool_router.tools.listings import unwrap_listing
 
 Entry = TypeVar("Entry")
 Key = Callable[[Any], Any] | None
-"""Gives a framework's tool in a form that a router reads, or None if it is always to be kept."""
+"""Converts a framework's tool to a form that a router reads. None means always offer it."""
 
 FAILED_OPEN = "tool selection failed, so all tools are offered: %r"
 _log = logging.getLogger(__name__)
@@ -39,9 +39,10 @@ _log = logging.getLogger(__name__)
 class Selector:
     """Picks the tools to offer at each step of an agent. Threads and conversations can share one.
 
-    `router` lends what it has learned; only the tools of each request are ranked. `max_tools` and
-    `token_budget` limit the picks. Tools in `always`, and those that are forced, called, found or
-    built in, come on top. An `llm` or a `strategy` chooses from the best few, once a turn.
+    `router` is a fitted router, whose learned rankings apply to the tools passed to `select`.
+    `max_tools` and `token_budget` limit the picks. Tools in `always`, and tools that are forced,
+    called, found by a search or built in, do not count against those limits. An `llm` or a
+    `strategy` makes the final choice from a shortlist, once per user message.
     """
 
     def __init__(
@@ -99,12 +100,12 @@ class Selector:
         key: Key = None,
     ) -> list[Entry]:
         """The caller's own tool objects that this step needs; all of them if routing fails."""
-        entries = _listed(tools)
+        entries = _as_list(tools)
         with _failing_open():
             selection = self._selection(messages, entries, tool_choice, key)
             if self._choose and (shortlist := selection.shortlist()):
                 with _falling_back(selection):
-                    selection.settle(self._choose(shortlist))
+                    selection.record_choice(self._choose(shortlist))
             return [entries[position] for position in selection.positions()]
         return entries
 
@@ -117,7 +118,7 @@ class Selector:
         key: Key = None,
     ) -> list[Entry]:
         """`select`, with the routing in a worker thread."""
-        entries = _listed(tools)
+        entries = _as_list(tools)
         if self._achoose is None:
             return await asyncio.to_thread(self.select, messages, entries, tool_choice, key=key)
         with _failing_open():
@@ -126,7 +127,7 @@ class Selector:
             )
             if shortlist := await asyncio.to_thread(selection.shortlist):
                 with _falling_back(selection):
-                    selection.settle(await self._achoose(shortlist))
+                    selection.record_choice(await self._achoose(shortlist))
             return [entries[position] for position in await asyncio.to_thread(selection.positions)]
         return entries
 
@@ -134,7 +135,7 @@ class Selector:
         self, query: str, tools: Iterable[Entry] | None, k: int = SEARCH_RESULTS, *, key: Key = None
     ) -> list[Entry]:
         """Up to `k` of the caller's tools for a query, best first; all of them if routing fails."""
-        entries, k = _listed(tools), check_count(k, "k")
+        entries, k = _as_list(tools), check_count(k, "k")
         query = check_text(clipped(query) if isinstance(query, str) else query, "query")
         with _failing_open():
             positions, _ = self._search(query, entries, k, key)
@@ -143,18 +144,18 @@ class Selector:
 
     def answer_search(self, query: Any, tools: Iterable[Any] | None, *, key: Key = None) -> str:
         """The search tool's result. Once it is in the messages, `select` offers what it names."""
-        entries = _listed(tools)
+        entries = _as_list(tools)
         query = clipped(query) if isinstance(query, str) else ""
         try:
             positions, tool_list = self._search(query, entries, SEARCH_RESULTS, key)
-        except Exception as error:  # Selection fails alike, so the model has every tool.
+        except Exception as error:  # `select` fails the same way, and offers every tool.
             _log.warning("the tool search failed: %r", error)
             return result_text([])
         return result_text([tool_list.tools[position].name for position in positions])
 
     def answer(self, call: Any, tools: Iterable[Any] | None) -> dict[str, Any] | None:
         """The result for a call of the search tool, in its dialect; None for another call."""
-        entries, search = _listed(tools), SearchCall.of(call)
+        entries, search = _as_list(tools), SearchCall.of(call)
         same_named = (entry for entry in entries if name_of(entry) == SEARCH_TOOL.name)
         if search is None or not all(is_search_tool(read_tool(entry)) for entry in same_named):
             return None
@@ -164,7 +165,7 @@ class Selector:
         self, query: str, tools: Iterable[Entry] | None, k: int = SEARCH_RESULTS, *, key: Key = None
     ) -> list[Entry]:
         """`search`, in a worker thread."""
-        return await asyncio.to_thread(self.search, query, _listed(tools), k, key=key)
+        return await asyncio.to_thread(self.search, query, _as_list(tools), k, key=key)
 
     async def aanswer_search(
         self, query: Any, tools: Iterable[Any] | None, *, key: Key = None
@@ -200,7 +201,7 @@ _default_selector = functools.cache(Selector)
 
 
 def selector_or_default(selector: Selector | None) -> Selector:
-    """The default is shared, so that an agent made for each request does not index tools anew."""
+    """`selector`, or a shared default, so that per-request agents do not index tools again."""
     if selector is None:
         return _default_selector()
     if not isinstance(selector, Selector):
@@ -211,8 +212,8 @@ def selector_or_default(selector: Selector | None) -> Selector:
     return selector
 
 
-def _listed(tools: Iterable[Entry] | None) -> list[Entry]:
-    """The list, or the one inside an MCP listing."""
+def _as_list(tools: Iterable[Entry] | None) -> list[Entry]:
+    """The tools as a list, unwrapped if they are in an MCP listing."""
     tools = unwrap_listing(tools)
     return [] if tools is None else list(check_list(tools, "tools"))
 
@@ -231,4 +232,4 @@ def _falling_back(selection: Selection) -> Iterator[None]:
         yield
     except Exception as error:
         _log.warning("the tool filter failed, so the local ranking is used: %r", error)
-        selection.settle(None)
+        selection.record_choice(None)

@@ -1,4 +1,4 @@
-"""Let something other than the scores choose from the shortlist."""
+"""Strategies: the caller's own functions, sync or async, that choose from a shortlist."""
 
 import asyncio
 import inspect
@@ -31,7 +31,7 @@ Strategy = Callable[[Shortlist], Names | Awaitable[Names]]
 def choose(strategy: Strategy, shortlist: Shortlist) -> list[str] | None:
     names = strategy(shortlist)
     if inspect.isawaitable(names):
-        # In a thread of its own, since this one may be running a loop, as in a notebook.
+        # Use a new thread, since this thread may already run an event loop, as in a notebook.
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(asyncio.run, _awaited(names)).result()
     return _checked(names)

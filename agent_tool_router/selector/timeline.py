@@ -1,7 +1,7 @@
-"""Work out the offer from the messages alone, by going through the conversation step by step.
+"""Compute the offer from the messages alone, by replaying the conversation step by step.
 
-Offers are remembered by a digest of all that led to them. That saves time and changes no result,
-so conversations cannot affect each other, and a restart does not disturb one.
+Each step's offer is cached under a digest of the conversation up to that step. The cache only saves
+time, so conversations cannot affect each other and a restart gives the same offers.
 """
 
 import hashlib
@@ -13,9 +13,10 @@ from agent_tool_router.selector.rules import Evidence, Limits, Offer
 from agent_tool_router.selector.search_tool import SEARCH_TOOL, found_names
 from agent_tool_router.selector.tool_list import ToolList
 
-# These bound the work for a long conversation that is not remembered. The offer starts afresh at
-# the first message after each _SPAN steps, and a long turn is ranked again only for a new tool.
-_SPAN, _RANKED_STEPS = 64, 32
+# These bound the work for a long conversation that is not cached. The offer is rebuilt at the first
+# message after every _RESTART_STEPS steps. After _RANKED_STEPS steps, a turn is ranked again only
+# when it calls a tool for the first time.
+_RESTART_STEPS, _RANKED_STEPS = 64, 32
 _CONTEXT_MESSAGES, _HISTORY_CALLS = 16, 64
 _MESSAGE_CHARS = 20_000
 
@@ -27,7 +28,7 @@ class OfferPoint:
     digest: bytes
     messages: int
     calls: int
-    """With `messages`: how much of the conversation there was."""
+    """`messages` and `calls` count the user messages and history entries up to this point."""
     kept: list[str]
     """The tools that were just called or found."""
     new_turn: bool
@@ -35,19 +36,21 @@ class OfferPoint:
 
 
 def clipped(text: str) -> str:
-    """A long message cut to its start and its end, which is where people put the ask."""
+    """Shorten a long message to its start and its end, where the request usually is."""
     text, half = text.strip(), _MESSAGE_CHARS // 2
     return text if len(text) <= _MESSAGE_CHARS else f"{text[:half]}\n{text[-half:]}"
 
 
 class Timeline:
+    """A conversation as a list of `OfferPoint`s, from which the current offer is computed."""
+
     def __init__(self, conversation: Conversation, tool_list: ToolList, limits: Limits) -> None:
         self.tool_list, self.limits = tool_list, limits
         self.messages: list[str] = []
         self.history: list[str] = []
         self.steps: list[OfferPoint] = []
         self.turn = 0
-        """The step at which the last turn began."""
+        """The index in `steps` at which the current turn began."""
         self._start = 0
         self._read(conversation)
 
@@ -68,8 +71,12 @@ class Timeline:
             offers[step.digest] = offer
         return offer
 
-    def opening_of(self, chosen: list[int]) -> list[int]:
-        """The last turn's first list, given a strategy's choice: the one before, if it will do."""
+    def turn_start_list(self, chosen: list[int]) -> list[int]:
+        """The tools to offer at the start of the current turn, given the strategy's choice.
+
+        The previous turn's list is reused if it has all of them, which preserves the prompt cache.
+        Otherwise new tools go first, and the tools that stay keep their order.
+        """
         kept = self._kept_before(self.turn)
         turns = (step for step in reversed(self.steps[: self.turn]) if step.new_turn)
         earlier = self.tool_list.choices.get(step.digest) if (step := next(turns, None)) else None
@@ -84,9 +91,9 @@ class Timeline:
             *(position for position in before.order if position in wanted or not entering),
         ]
 
-    def offer_of(self, opening: list[int]) -> Offer:
-        """The offer at the last step, given the list with which its turn began."""
-        return Offer().keeping([*opening, *self._kept_before(len(self.steps)).order])
+    def offer_from(self, start_list: list[int]) -> Offer:
+        """The offer at the last step: the turn's starting list, plus tools called or found."""
+        return Offer().keeping([*start_list, *self._kept_before(len(self.steps)).order])
 
     def rank(self, step: OfferPoint, count: int) -> tuple[list[int], Ranking]:
         query, context, history = self.request(step)
@@ -101,29 +108,30 @@ class Timeline:
 
     def _evidence(self, number: int, offer: Offer, list_grew: bool) -> Evidence:
         step, after_calls = self.steps[number], number > 0 and not self.steps[number - 1].new_turn
-        # Under a budget, some of the best will not fit.
-        room = self.limits.max_tools * (1 if self.limits.token_budget is None else 3)
-        positions, ranking = self.rank(step, room + len(offer.kept))
+        # Rank extra tools under a token budget, since some of the best will not fit.
+        count = self.limits.max_tools * (1 if self.limits.token_budget is None else 3)
+        positions, ranking = self.rank(step, count + len(offer.kept))
         scores = {position: match.score for position, match in zip(positions, ranking, strict=True)}
         query = self.messages[step.messages - 1]
         return Evidence(scores, ranking.confidence, query, step.new_turn, after_calls, list_grew)
 
     def _kept_before(self, number: int) -> Offer:
+        """An offer of the pinned tools, and those called or found before step `number`."""
         names = (name for step in self.steps[:number] for name in step.kept)
         return Offer().keeping([*self.tool_list.pinned, *self.tool_list.positions(names)])
 
     def _read(self, conversation: Conversation) -> None:
         digest = hashlib.blake2b(digest_size=16)
 
-        def add(said: str, kept: list[str], new_turn: bool, ranked: bool) -> None:
+        def add(content: str, kept: list[str], new_turn: bool, ranked: bool) -> None:
             sizes = len(self.messages), len(self.history)
-            digest.update(f"{sizes}{len(said)}:{said}".encode(errors="surrogatepass"))
+            digest.update(f"{sizes}{len(content)}:{content}".encode(errors="surrogatepass"))
             self.steps.append(OfferPoint(digest.digest(), *sizes, kept, new_turn, ranked))
 
         for turn in conversation.turns:
             if turn.query:
                 self.turn = len(self.steps)
-                if self.turn // _SPAN > self._start // _SPAN or not self.messages:
+                if self.turn // _RESTART_STEPS > self._start // _RESTART_STEPS or not self.messages:
                     self._start = self.turn
                 self.messages.append(clipped(turn.query))
                 add(self.messages[-1], [], True, True)

@@ -1,4 +1,4 @@
-"""A request's tools, read once. A tool is known by its place in the caller's list."""
+"""A request's tools, parsed once and cached. A tool's id is its position in the caller's list."""
 
 import dataclasses
 import threading
@@ -15,10 +15,12 @@ from agent_tool_router.selector.rules import Offer
 from agent_tool_router.selector.search_tool import is_search_tool
 from agent_tool_router.tools import Tool, estimate_tokens
 
-_REMEMBERED_LISTS, _REMEMBERED_STEPS = 32, 2048
+_CACHED_LISTS, _CACHED_STEPS = 32, 2048
 
 
 class ToolList:
+    """One list of tools, with its router and the offers and strategy choices cached for it."""
+
     def __init__(self, entries: Sequence[Any], always: Iterable[str], base: Router | None) -> None:
         read = {position: read_entry(entry) for position, entry in enumerate(entries)}
         self.search = tuple(
@@ -39,12 +41,12 @@ class ToolList:
         named = (self._exact.get(name) or self._bare.get(name, ()) for name in always)
         pinned = set(chain(*named, self.deferred, self.cache_mark))
         self.pinned = tuple(p for p in read if p in pinned or p not in self.tools)
-        """What is offered at every step."""
+        """The tools that are offered at every step."""
         self.tokens = {p: estimate_tokens(t) for p, t in self.tools.items() if p not in pinned}
-        """The cost of each tool that has to earn its place."""
+        """The estimated tokens of each tool that counts against the limits."""
         self.total_tokens = sum(self.tokens.values())
-        self.offers: SharedCache[bytes, Offer] = SharedCache(_REMEMBERED_STEPS)
-        self.choices: SharedCache[bytes, list[int] | bool] = SharedCache(_REMEMBERED_STEPS)
+        self.offers: SharedCache[bytes, Offer] = SharedCache(_CACHED_STEPS)
+        self.choices: SharedCache[bytes, list[int] | bool] = SharedCache(_CACHED_STEPS)
         self._base = base
         self._router: Router | None = None
         self._building = threading.Lock()
@@ -56,7 +58,7 @@ class ToolList:
         )
 
     def positions(self, names: Iterable[str]) -> list[int]:
-        """The tools of these names. A bare name counts if only one tool has it."""
+        """The positions of the named tools. A bare name counts only if it is unambiguous."""
         positions: list[int] = []
         for name in names:
             bare = self._bare.get(name, ())
@@ -66,7 +68,7 @@ class ToolList:
     def rank(
         self, query: str, count: int, history: Sequence[str] = (), context: Sequence[str] = ()
     ) -> tuple[list[int], Ranking]:
-        """The places of the best tools, and their matches."""
+        """The positions of the best tools, and their matches."""
         router = self._ready_router()
         called = [
             self._names[position] for position in self.positions(history) if position in self._names
@@ -75,10 +77,10 @@ class ToolList:
         return [self._numbers[match.name] for match in ranking], ranking
 
     def _ready_router(self) -> Router:
-        """Built on first use: a catalog that passes whole never loads the model."""
+        """Build the router on first use, so a list that needs no ranking never loads the model."""
         with self._building:
             if self._router is None:
-                tools = _as_routed(self.tools, self._base)
+                tools = _with_router_names(self.tools, self._base)
                 self._names = {position: tool.name for position, tool in tools.items()}
                 self._numbers = {name: position for position, name in self._names.items()}
                 make = self._base.for_tools if self._base else Router.from_tools
@@ -86,8 +88,8 @@ class ToolList:
             return self._router
 
 
-def _as_routed(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:
-    """Each tool under a name of its own: the one by which `base` has learned about it, if any."""
+def _with_router_names(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:
+    """Give each tool a unique name, using its name in `base` so that what was learned applies."""
     taken = {tool.name for tool in tools.values()}
     routed: dict[int, Tool] = {}
     used: set[str] = set()
@@ -108,7 +110,7 @@ def _as_routed(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:
 
 
 class ToolListCache:
-    """The catalogs that were used last, found again by what their entries hold now."""
+    """The most recently used tool lists, looked up by the current content of their entries."""
 
     def __init__(self, always: tuple[str, ...], base: Router | None) -> None:
         self._always, self._base = always, base
@@ -116,25 +118,25 @@ class ToolListCache:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What is remembered only saves time, and holds the caller's own tools."""
+        """Pickle without the cached lists: they only save time, and hold the caller's objects."""
         return ToolListCache, (self._always, self._base)
 
     def of(self, entries: Sequence[Any]) -> ToolList:
-        for remembered, tool_list in self._recent[:1]:
-            if remembered == entries:  # Dicts are their own state, and most often the same again.
+        for cached, tool_list in self._recent[:1]:
+            if cached == entries:  # Fast path: plain dicts equal to the last call's.
                 return tool_list
         states = list(map(state, entries))
         found = next((pair for pair in self._recent if pair[0] == states), None)
-        remembered, tool_list = found or (
+        cached, tool_list = found or (
             snapshot(states),
             ToolList(entries, self._always, self._base),
         )
         with self._lock:
             if not found:
-                # Functions and classes that are made anew for each request differ, yet read alike.
+                # Functions and classes rebuilt per request compare unequal, but parse the same.
                 tool_list = next(
                     (old for _, old in self._recent if old.same_as(tool_list)), tool_list
                 )
             others = (pair for pair in self._recent if pair[1] is not tool_list)
-            self._recent = ((remembered, tool_list), *others)[:_REMEMBERED_LISTS]
+            self._recent = ((cached, tool_list), *others)[:_CACHED_LISTS]
         return tool_list

@@ -1,7 +1,7 @@
-"""A folder of files that is checked when read and changes all at once when written.
+"""A model's folder: files are verified when read, and a save is atomic.
 
-Each file has part of its checksum in its name, and the manifest lists the checksums. So a save
-adds its files beside the old ones, and only replacing the manifest changes the model.
+Each file has part of its checksum in its name, and the manifest lists the checksums. A save writes
+its files beside the old ones, and takes effect only when it replaces the manifest.
 """
 
 import contextlib
@@ -26,10 +26,12 @@ _STORED = re.compile(
 
 @dataclass(frozen=True)
 class Manifest:
+    """The contents of `router.json`: the checksum of each of the model's files."""
+
     folder: Path
     checksums: Mapping[str, str]
     card: str
-    """The checksum of the card as it was generated."""
+    """The checksum of the generated model card, which shows whether the user has edited it."""
 
     def stored_name(self, name: str) -> str:
         path = PurePosixPath(name.replace("/", "--"))
@@ -80,12 +82,12 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def check_writable(folder: Path) -> Manifest | None:
-    """Refuse a place that holds something else. Returns the model that is there, if any."""
+    """Raise if the folder holds something other than a model. Returns its manifest, if any."""
     if is_model(folder):
         return read_manifest(folder)
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"cannot save to {folder}: it is a file")
-    # A first save that was killed leaves files of ours and no manifest.
+    # An interrupted first save leaves model files but no manifest.
     if folder.exists() and not all(is_stored_file(n) or n == LOCK for n in os.listdir(folder)):
         raise ModelError(f"cannot save to {folder}: it is not empty, and is not a saved router")
     return None
@@ -93,7 +95,7 @@ def check_writable(folder: Path) -> Manifest | None:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other threads and processes from saving there. The holder itself can."""
+    """Lock the folder against saves by other threads and processes. The lock is reentrant."""
     from filelock import FileLock
 
     try:
@@ -113,9 +115,9 @@ def write_folder(
     card: bytes,
     loaded_from: MutableMapping[Path, Mapping[str, str]],
 ) -> None:
-    """Files that the user put in a model's folder stay, and so does a card that they edited.
+    """Save a model's files, keeping the user's own files and an edited model card.
 
-    If the folder is in `loaded_from`, it must still hold the model of those checksums.
+    If the folder is in `loaded_from`, raise rather than overwrite a model saved there since.
     """
     new = Manifest(folder, {name: _checksum(data) for name, data in files.items()}, _checksum(card))
     content = {
@@ -139,7 +141,7 @@ def write_folder(
                     write_atomically(folder / new.stored_name(name), data)
                 write_atomically(folder / MANIFEST, json.dumps(content, indent=1).encode())
             finally:
-                _sweep(folder)
+                _remove_unlisted(folder)
             if expected:
                 loaded_from[folder.resolve()] = new.checksums
             path = folder / CARD
@@ -149,8 +151,8 @@ def write_folder(
         raise ModelError(f"cannot save to {folder}: {error}") from error
 
 
-def _sweep(folder: Path) -> None:
-    """Remove the files of ours that the manifest, new or still the old, does not list."""
+def _remove_unlisted(folder: Path) -> None:
+    """Delete the model files and temporary files that the current manifest does not list."""
     used = read_manifest(folder).stored_names if is_model(folder) else set()
     for name in set(filter(is_stored_file, os.listdir(folder))) - used:
         with contextlib.suppress(OSError):

@@ -22,7 +22,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def bundled_folder() -> Path:
-    """Inside the package in a wheel; beside it in a checkout."""
+    """The bundled model's folder: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]
     return (
         package / "artifacts" if is_model(package / "artifacts") else package.parent / "artifacts"
@@ -100,7 +100,7 @@ def _with_encoder(encoder: Encoder) -> Model:
 
 
 def _is_hub_id(name: object) -> bool:
-    """A mistyped path in a folder that exists is not sent to the hub."""
+    """Whether `name` has the form `org/name`. If `org` exists locally, it counts as a path."""
     return (
         isinstance(name, str)
         and bool(_HUB_ID.fullmatch(name))
@@ -111,7 +111,7 @@ def _is_hub_id(name: object) -> bool:
 def _download_model(repo_id: str, revision: str | None, local_files_only: bool) -> Path:
     options = {"revision": revision, "local_files_only": local_files_only}
     folder = _download(repo_id, MANIFEST, **options).parent
-    # The folder is named after its commit, which keeps all files at one revision.
+    # The snapshot folder is named after its commit. Fetch every file at that same commit.
     for name in sorted(read_manifest(folder).stored_names):
         _download(repo_id, name, **options | {"revision": folder.name})
     return folder

@@ -67,7 +67,7 @@ def _load(folder: Path, read: Callable[[Manifest], Model]) -> Model:
         try:
             return read(manifest)
         except ModelError:
-            # Otherwise a save has just replaced the files, and the new ones are whole.
+            # If the manifest has changed, a concurrent save replaced the files, so try again.
             if read_manifest(folder) == manifest:
                 raise
         except (KeyError, TypeError, ValueError, SafetensorError) as error:
@@ -98,7 +98,7 @@ def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
 
 
 def _build(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
-    """A dataclass from its saved fields. `nested` gives the type of those that are not plain."""
+    """Build a dataclass from saved fields. `nested` maps a field's name to its constructor."""
 
     def restore(name: str, value: Any) -> Any:
         if name in nested:

@@ -1,6 +1,6 @@
-"""A tree of dataclasses and arrays as two files: JSON, and safetensors for the arrays.
+"""Store a tree of dataclasses as two files: safetensors for its arrays, JSON for the rest.
 
-The field names of the saved dataclasses are therefore part of the format.
+Fields are saved by name, so renaming a field of a saved dataclass changes the format.
 """
 
 import dataclasses
@@ -32,7 +32,7 @@ def pack(name: str, tree: Mapping[str, Any]) -> dict[str, bytes]:
 
 
 def unpack(name: str, manifest: Manifest) -> Any:
-    """The tree as nested dicts."""
+    """Read a tree that `pack` wrote. Dataclasses come back as dicts."""
     tree = json.loads(manifest.read(f"{name}.json"))
     for path, array in safetensors.numpy.load(manifest.read(f"{name}.safetensors")).items():
         *parents, key = path.split("/")

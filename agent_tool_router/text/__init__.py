@@ -1,1 +1,1 @@
-"""Text into the words, terms, clauses and passages that are scored."""
+"""Split text into the words, terms, clauses and passages that are scored."""

@@ -11,31 +11,31 @@ MAX_CLAUSES = 8
 
 
 def clauses(query: str) -> list[str]:
-    """The parts of a request that may each need a tool; none if it is all one part."""
+    """Split a query into at most `MAX_CLAUSES` clauses. Empty if it has only one clause."""
     breaks = [_SENTENCE_END, _CONJUNCTION]
     if len(query.split()) >= _LONG_REQUEST_WORDS:
         breaks.append(", ")
-    # Too many parts are cut again at fewer kinds of break.
-    while len(parts := _cut(query, "|".join(breaks))) > MAX_CLAUSES and len(breaks) > 1:
+    # If there are too many parts, split again with fewer kinds of separator.
+    while len(parts := _split(query, "|".join(breaks))) > MAX_CLAUSES and len(breaks) > 1:
         breaks.pop()
     if len(parts) > MAX_CLAUSES:
-        # The first and last sentences stay whole; what lies between shares the other places.
+        # Keep the first and last sentences, and merge those in between to fit the limit.
         middle, size = parts[1:-1], -(-(len(parts) - 2) // (MAX_CLAUSES - 2))
         joined = [" ".join(middle[at : at + size]) for at in range(0, len(middle), size)]
         parts = [parts[0], *joined, parts[-1]]
     return parts if len(parts) > 1 else []
 
 
-def _cut(text: str, breaks: str) -> list[str]:
-    """Split at `breaks`, and join a scrap such as "please" or "Paris" to its neighbour."""
+def _split(text: str, breaks: str) -> list[str]:
+    """Split at `breaks`, and join a fragment such as "please" or "Paris" to its neighbour."""
     parts: list[str] = []
-    scrap: list[str] = []
+    fragments: list[str] = []
     for piece in filter(None, map(str.strip, re.split(breaks, text))):
         if len(piece.split()) >= 2 or (len(piece) > 5 and re.match(f"[{UNSPACED}]", piece)):
-            parts.append(" ".join([*scrap, piece]))
-            scrap = []
+            parts.append(" ".join([*fragments, piece]))
+            fragments = []
         elif parts:
             parts[-1] += " " + piece
         else:
-            scrap.append(piece)
+            fragments.append(piece)
     return parts

@@ -8,14 +8,14 @@ from agent_tool_router.tools import Tool
 from agent_tool_router.tools.parameters import parameter_names
 
 NO_TOOL_TEXT = "no tool: just talk, explain or give an opinion"
-"""Encoded like a tool; requests that need none are trained to lie near it."""
+"""A dummy tool description. Requests that need no tool are trained to match it."""
 
 _PASSAGE_CHARS = 600
 _DESCRIPTION_WORDS, _PARAMETER_NAMES = 48, 6
 
 
 def tool_text(tool: Tool) -> str:
-    """What the encoder reads of a tool. The lexical signal reads all of it."""
+    """The text embedded for a tool: its name, server, description and parameters, shortened."""
     text = name_text(tool.bare_name)
     if tool.server and (server := name_text(tool.server)) not in text:
         text += f" ({server})"
@@ -27,13 +27,13 @@ def tool_text(tool: Tool) -> str:
 
 
 def passage(text: str, chars: int = _PASSAGE_CHARS) -> str:
-    """A long message cut to its start and its end, which is where people put the ask."""
+    """Shorten a long text to its start and its end, where the request usually is."""
     text = " ".join(text.split())
     return text if len(text) <= chars else f"{text[: chars // 2]} ... {text[-chars // 2 :]}"
 
 
 def situation_text(query: str, context: Sequence[str], last_tool: Tool | None) -> str:
-    """The request with what led up to it, newest first, for the encoder to read as one."""
+    """Join the query, the last call and the recent messages (newest first) into one text."""
     parts = [passage(query, 240)]
     if last_tool is not None:
         parts.append(f"after {name_text(last_tool.bare_name)}")

@@ -1,4 +1,4 @@
-"""The terms of a text, as hashes: an index holds no words, and needs no vocabulary."""
+"""Turn text into hashed terms, so that an index stores no words and needs no vocabulary."""
 
 import functools
 import re
@@ -16,14 +16,14 @@ from agent_tool_router.tools import Tool
 from agent_tool_router.tools.parameters import parameter_text
 
 Terms = dict[int, float]
-"""How often each term occurs, by its hash."""
+"""Maps a term's hash to its weighted count."""
 
 _is_unspaced = re.compile(f"[{UNSPACED}]").match
 _ENDING = re.compile(r"(?<=\w{3})(?:ings?|ions?|ies|ied|ed|es|e|y|(?<![su])s)$")
 _PAIR_COUNT = 0.4
 _PARAMETER_COUNT = 0.3
 _NAME_COUNT = 2.0
-_MOST_REPEATS = 3.0  # Or saying a word again and again would buy rank.
+_MOST_REPEATS = 3.0  # A cap, so that keyword stuffing cannot raise a tool's rank.
 _GRAM = 4
 _WORD_CHARS = 40
 
@@ -33,8 +33,8 @@ def hashed(term: str) -> int:
 
 
 def _stems(word: str) -> Iterable[int]:
-    """One stem, or the characters of a script that has no spaces."""
-    if word.isdecimal():  # Numbers seldom come again, and would push the words out of the cache.
+    """The word's hashed stem, or one hash per character in a script that has no spaces."""
+    if word.isdecimal():  # Numbers seldom repeat, and would evict words from the cache.
         return (hashed(word[:_WORD_CHARS]),)
     return map(hashed, word) if _is_unspaced(word) else (_stem(word[:_WORD_CHARS]),)
 
@@ -54,7 +54,7 @@ _cached_grams = functools.lru_cache(1 << 15)(_grams)
 
 
 def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
-    """Stems, and pairs of neighbouring stems."""
+    """Count the stems and, if `pairs` is set, the bigrams of stems."""
     stems = [stem for word in text_words for stem in _stems(word)]
     terms: Terms = {}
     for stem in stems:
@@ -65,7 +65,7 @@ def word_terms(text_words: list[str], pairs: bool = True) -> Terms:
 
 
 def pair_terms(text_words: list[str]) -> Terms:
-    """The pairs alone."""
+    """The bigrams of stems, each counted once."""
     return dict.fromkeys(_pairs(stem for word in text_words for stem in _stems(word)), 1.0)
 
 
@@ -74,7 +74,7 @@ def _pairs(stems: Iterable[int]) -> list[int]:
 
 
 def gram_terms(text_words: list[str]) -> Terms:
-    """Runs of letters, which match across typos and words run together."""
+    """Count character n-grams, which match despite typos and words run together."""
     terms: Terms = {}
     for word in text_words:
         grams = _grams if word.isdecimal() else _cached_grams  # As in `_stems`.
@@ -98,6 +98,8 @@ def tool_terms(tool: Tool) -> Terms:
 
 @dataclass(frozen=True, slots=True)
 class TermVector:
+    """A sparse vector: term hashes, and a weight for each."""
+
     terms: NDArray[np.uint32]
     weights: NDArray[np.float32]
 
@@ -110,7 +112,7 @@ class TermVector:
 def locate(
     known: NDArray[np.uint32], terms: NDArray[np.uint32]
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """The places in sorted `known` of those `terms` that it holds, and which those are."""
+    """Look up `terms` in sorted `known`. Returns the hits' positions, and a mask of the hits."""
     if not len(known):
         return np.zeros(0, np.intp), np.zeros(len(terms), bool)
     positions = known[:-1].searchsorted(terms)

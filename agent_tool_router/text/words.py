@@ -1,4 +1,4 @@
-"""Cut requests and tools into the words and passages that the signals score."""
+"""Split text and identifiers into lower-case words, in any script."""
 
 import re
 import unicodedata
@@ -16,10 +16,10 @@ _VALUE = re.compile(r"[\d@/]")
 
 def words(text: str) -> list[str]:
     """Lower-case words, with camelCase, snake_case and digits split apart."""
-    if text.isascii():  # The same words, several times as fast.
+    if text.isascii():  # A fast path that gives the same words.
         return " ".join(_ASCII_WORD.findall(text)).lower().split()
     found = []
-    # In slices, because a long run of combining marks takes quadratic time to normalise.
+    # Normalise in slices, because a long run of combining marks takes quadratic time.
     slices = (unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))
     for run in _RUN.findall("".join(slices)):
         if run[1:].islower() or run == run.lower() or run.isupper():
@@ -30,7 +30,7 @@ def words(text: str) -> list[str]:
 
 
 def plain_words(text: str) -> list[str]:
-    """The words that are learned from logs: none of an id, a number, an address or a path."""
+    """The words to learn from logs. Tokens like ids, numbers, emails and paths are dropped."""
     return words(" ".join(token for token in _TOKEN.findall(text) if not _VALUE.search(token)))
 
 
@@ -50,5 +50,5 @@ def is_mostly_non_latin(text: str) -> bool:
 
 
 def name_text(name: str) -> str:
-    """A name as a phrase."""
+    """Turn an identifier into a phrase: "getUser" becomes "get user"."""
     return " ".join(words(name))

@@ -1,4 +1,4 @@
-"""What a tool is, and how one is read from the forms that people have."""
+"""The `Tool` type, and readers for the formats in which tools are defined."""
 
 from agent_tool_router.tools.dialects import read_tool
 from agent_tool_router.tools.listings import read_tools

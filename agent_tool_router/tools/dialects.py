@@ -1,4 +1,4 @@
-"""Read tools in the forms that people have them."""
+"""Read one tool from a provider's or framework's definition, a function or a pair."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ def read_tool(entry: Any, server: str | None = None) -> Tool:
     name = tool.name
     if server is not None and not name.startswith(server + SERVER_SEPARATOR):
         name = server + SERVER_SEPARATOR + name
-    # Copied, so that a later change to the caller's dicts cannot reach a router.
+    # Copy the dicts, so that the caller's later changes to them cannot affect a router.
     return dataclasses.replace(
         tool,
         name=name,
@@ -83,8 +83,8 @@ def _schema(entry: Any) -> Any:
 
 
 def _nested_models(entry: Any, properties: Mapping[str, Any]) -> dict[str, Any]:
-    """What the properties of a LangChain tool refer to. It is sent too, and costs tokens."""
-    if "'$ref'" not in repr(properties):  # A plain `Tool` defines models that nothing refers to.
+    """The `$defs` that a LangChain tool's properties refer to. They cost prompt tokens too."""
+    if "'$ref'" not in repr(properties):  # LangChain's plain `Tool` has unused definitions.
         return {}
     schema = getattr(entry, "tool_call_schema", {})
     if not isinstance(schema, Mapping):
@@ -106,7 +106,7 @@ def _metadata(entry: Any) -> dict[str, Any]:
 
 
 def _deprecation(notice: Any) -> str | bool:
-    """A text is kept, since it may name the replacement."""
+    """Keep a notice that is text, since it may name the replacement. Any other becomes True."""
     return notice if notice and isinstance(notice, str) else True
 
 

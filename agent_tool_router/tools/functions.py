@@ -17,7 +17,7 @@ _JSON_TYPES = {
 
 def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     signature = inspect.signature(function)
-    # An annotation in quotes may name anything, such as what only a type checker imports.
+    # A string annotation can fail to evaluate, as when only a type checker imports its name.
     with contextlib.suppress(Exception):
         signature = inspect.signature(function, eval_str=True)
     arguments = [
@@ -41,7 +41,7 @@ def _property(annotation: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         described = {"description": text} if (text := next(filter(None, texts), None)) else {}
         return _property(inner[0], definitions) | described
     if hasattr(annotation, "model_json_schema"):
-        with contextlib.suppress(RuntimeError):  # Pydantic's, for a field that JSON cannot hold.
+        with contextlib.suppress(RuntimeError):  # Pydantic raises it for a non-JSON field.
             model: dict[str, Any] = annotation.model_json_schema()
             definitions |= model.pop("$defs", {})
             return model
@@ -50,6 +50,6 @@ def _property(annotation: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"anyOf": [given, {"type": "null"}]} if given else {}
     written = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
     json_type = _JSON_TYPES.get(written.partition("[")[0])
-    if json_type == "array":  # Some providers refuse one without `items`.
+    if json_type == "array":  # Some providers refuse an array without `items`.
         return {"type": json_type, "items": _property(inner[0], definitions) if inner else {}}
     return {"type": json_type} if json_type else {}

@@ -9,7 +9,9 @@ from agent_tool_router.errors import ToolError
 from agent_tool_router.tools.dialects import SCHEMA_FIELDS, field_of, read_tool
 from agent_tool_router.tools.tool import Tool
 
-_HOLDER = re.compile(r"tools|functions|function_?declarations|actions|capabilities", re.IGNORECASE)
+_TOOLS_KEY = re.compile(
+    r"tools|functions|function_?declarations|actions|capabilities", re.IGNORECASE
+)
 
 
 def read_tools(tools: Any) -> list[Tool]:
@@ -58,21 +60,21 @@ def _entries(tools: Any) -> Iterator[tuple[str, str | None, Any]]:
 
 
 def tools_of_group(value: Any) -> Any:
-    """What a server or a toolkit with a name of its own holds. None for anything else."""
+    """The tools of a named group, such as `{"name": ..., "tools": [...]}`; otherwise None."""
     if not isinstance(value, Mapping) or not isinstance(value.get("name"), str):
         return None
     if any(field_of(value.get(name), "properties") is not None for name in SCHEMA_FIELDS):
-        return None  # An agent that is offered as a tool.
-    return _held_definitions(value)
+        return None  # It has parameters, so it is an agent offered as a tool.
+    return _nested_definitions(value)
 
 
-def _held_definitions(value: Mapping[Any, Any]) -> Any:
-    """A list of names, or an empty one, says only what a tool uses."""
+def _nested_definitions(value: Mapping[Any, Any]) -> Any:
+    """Find tool definitions under a key like "tools", ignoring empty lists and lists of names."""
     for key, held in value.items():
-        if not _HOLDER.fullmatch(str(key)) or not held:
+        if not _TOOLS_KEY.fullmatch(str(key)) or not held:
             continue
         if isinstance(held, Mapping):
-            if inner := _held_definitions(held):
+            if inner := _nested_definitions(held):
                 return inner
         elif isinstance(held, list | tuple) and not isinstance(held[0], str):
             return held
@@ -80,20 +82,21 @@ def _held_definitions(value: Mapping[Any, Any]) -> Any:
 
 
 def unwrap_listing(value: Any) -> Any:
-    """The list inside a `tools/list` answer. Beside other lists, "tools" is a server's name."""
+    """Unwrap a `tools/list` result. Other values, such as a map of servers, are returned as is."""
     if isinstance(value, Mapping) and value.get("jsonrpc") == "2.0":
         if "result" not in value:
             raise ToolError(f"the JSON-RPC message holds no result: {value.get('error')!r:.200}")
         value = value["result"]
-    # A text, such as a name or a version, describes the list. A table of servers has none.
-    described = isinstance(value, Mapping) and any(
+    # A scalar field, such as a name or a version, marks a listing. A map of servers has none.
+    has_scalars = isinstance(value, Mapping) and any(
         isinstance(v, str | int | float) for v in value.values()
     )
-    if described and (held := _held_definitions(value)):
+    if has_scalars and (held := _nested_definitions(value)):
         return held
     listed = field_of(value, "tools")
     if not isinstance(listed, list | tuple):
         return value
+    # If other keys hold lists too, this is a map of servers, and one is named "tools".
     if isinstance(value, Mapping) and any(
         key != "tools" and isinstance(unwrap_listing(other), list | tuple)
         for key, other in value.items()

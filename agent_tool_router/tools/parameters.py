@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 Schema = Mapping[Any, Any]
 
-# Each holds a schema, or a list of schemas, for the same value or for its items.
+# Keywords that hold a schema, or a list of schemas, for the same value or for its items.
 _PARTS = ("allOf", "anyOf", "oneOf", "then", "else", "items", "prefixItems", "additionalProperties")
 _TABLES_OF_PARTS = ("patternProperties", "dependentSchemas")
 _ENUM_VALUES = 50
@@ -15,7 +15,7 @@ _DESCRIPTION_CHARS = 600
 
 
 def parameter_names(root: Schema) -> Iterator[str]:
-    """Outermost first."""
+    """The names of all parameters, including nested ones, outermost first."""
     return (name for name, _ in _walk(root) if name is not None)
 
 
@@ -32,14 +32,14 @@ def parameter_text(root: Schema) -> str:
 
 
 def _walk(root: Schema) -> Iterator[tuple[str | None, Schema]]:
-    """Each schema inside `root`, with its name if it is a property's.
+    """Yield each schema inside `root`, breadth first, with its name if it is a property.
 
-    A definition is read once, so cycles end and the time is linear. One that nothing refers to is
-    not read.
+    Each schema is visited once, so cyclic references end and the time is linear. Definitions that
+    nothing refers to are skipped.
     """
     queue, seen = deque([root]), {id(root)}
     while queue:
-        for name, inner in _inside(queue.popleft(), root):
+        for name, inner in _children(queue.popleft(), root):
             if isinstance(inner, Mapping) and id(inner) not in seen:
                 seen.add(id(inner))
                 queue.append(inner)
@@ -48,20 +48,20 @@ def _walk(root: Schema) -> Iterator[tuple[str | None, Schema]]:
                 yield name, {}
 
 
-def _inside(schema: Schema, root: Schema) -> Iterator[tuple[str | None, Any]]:
+def _children(schema: Schema, root: Schema) -> Iterator[tuple[str | None, Any]]:
     if isinstance(properties := schema.get("properties"), Mapping):
         yield from ((str(name), inner) for name, inner in properties.items())
     for key, value in schema.items():
         if key == "$ref":
-            yield None, _referred(value, root)
+            yield None, _resolve_ref(value, root)
         elif key in _PARTS:
             yield from ((None, part) for part in (value if isinstance(value, list) else [value]))
         elif key in _TABLES_OF_PARTS and isinstance(value, Mapping):
             yield from ((None, part) for part in value.values())
 
 
-def _referred(reference: Any, root: Schema) -> Any:
-    """What a JSON pointer into the same schema names. Nothing is fetched."""
+def _resolve_ref(reference: Any, root: Schema) -> Any:
+    """Resolve a local `$ref`. Returns None for a broken or remote one: nothing is fetched."""
     if not isinstance(reference, str) or not reference.startswith("#/"):
         return None
     found: Any = root

@@ -5,7 +5,7 @@ import re
 
 from agent_tool_router.tools.tool import Tool
 
-# Roughly the pieces of a byte-pair tokenizer. Each provider has its own, and none is needed here.
+# Approximates a byte-pair tokenizer, so that no provider's own tokenizer is needed.
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,3}|\S")
 
 
