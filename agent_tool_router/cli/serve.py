@@ -42,8 +42,8 @@ def serve(
     """
     token = token_for(host)
 
+    from agent_tool_router.http_guard.serving import make_server
     from agent_tool_router.server import create_app
-    from agent_tool_router.server.listening import make_server
 
     # Listen first, to report a busy port before spending time on encoding a large catalog.
     with listen(host, port) as listener:

@@ -35,10 +35,10 @@ def items(value: Any, name: str) -> Sequence[Any]:
     return value
 
 
-def within_limit(text: str) -> str:
+def within_limit(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     """Cut the middle of a long text, since a request comes before or after a pasted document."""
-    half = MAX_TEXT_CHARS // 2
-    return text if len(text) <= MAX_TEXT_CHARS else f"{text[: half - 1]}\n{text[-half:]}"
+    half = limit // 2
+    return text if len(text) <= limit else f"{text[: half - 1]}\n{text[-half:]}"
 
 
 def result_text(result: Any) -> str:

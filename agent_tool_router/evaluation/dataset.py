@@ -11,7 +11,7 @@ from agent_tool_router.errors import InputError, TraceError
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.files import OnError, Rows, stop
 from agent_tool_router.logs import Log
-from agent_tool_router.logs.sources import Placed, source_rows
+from agent_tool_router.logs.sources import LocatedRows, source_rows
 from agent_tool_router.logs.tables import columns, read_labelled_row
 from agent_tool_router.tools import Tool
 
@@ -50,7 +50,7 @@ def read_dataset(
     if labelled:
         cases, duplicates = distinct(_cases(rows, on_error))
         return Dataset(cases=cases, duplicates=duplicates)
-    log = Log(Placed(rows), on_error=on_error, on_progress=on_progress)
+    log = Log(LocatedRows(rows), on_error=on_error, on_progress=on_progress)
     traces, duplicates = distinct(log)
     return Dataset(traces=traces, tools=log.tools, duplicates=duplicates)
 

@@ -12,9 +12,9 @@ from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.errors import ToolError
 from agent_tool_router.gateway.patterns import Patterns
 from agent_tool_router.gateway.upstream import Upstream
-from agent_tool_router.mcp.names import MAX_NAME_LENGTH, server_prefixes, tool_names
 from agent_tool_router.router import Router
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool, read_tool
+from agent_tool_router.tools.names import MAX_NAME_LENGTH, server_prefixes, tool_names
 
 _SUGGESTIONS = 3
 

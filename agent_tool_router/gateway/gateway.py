@@ -23,7 +23,7 @@ from agent_tool_router.gateway.upstream import Timeouts, Upstream, UpstreamError
 from agent_tool_router.mcp.config import ServerConfig, SkippedServer, StdioServer, read_usable
 from agent_tool_router.mcp.failures import Failure
 from agent_tool_router.mcp.outcomes import OutcomeRecord
-from agent_tool_router.mcp.secrets import redactor
+from agent_tool_router.mcp.secrets import error_redactor
 from agent_tool_router.router import Router
 from agent_tool_router.tools import SERVER_SEPARATOR
 
@@ -69,7 +69,7 @@ class Gateway:
         router = router or Router.from_tools([])
         self.catalog = Catalog(self._upstreams, self._skipped, router, pin, deny)
         self.on_pins_changed: Callable[[], None] = lambda: None
-        self._trace_log = None if log is None else TraceLog(log, redactor(servers))
+        self._trace_log = None if log is None else TraceLog(log, error_redactor(*servers))
         self._outcomes = outcomes or OutcomeRecord()
         self._agent_sessions: OrderedDict[str, AgentSession] = OrderedDict()
         self._start_up_ends = math.inf

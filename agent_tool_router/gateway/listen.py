@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import anyio
-import uvicorn
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
 from agent_tool_router.gateway.gateway import Gateway
 from agent_tool_router.gateway.server import SESSION_HEADER, GatewayServer
 from agent_tool_router.http_guard import HttpGuard, listen, token_for, url_of
-from agent_tool_router.http_guard.middleware import KEEP_ALIVE_SECONDS, MAX_BODY_BYTES
-from agent_tool_router.http_guard.protocol import ImpatientProtocol
+from agent_tool_router.http_guard.middleware import MAX_BODY_BYTES
+from agent_tool_router.http_guard.serving import make_server
 
 PATH = "/mcp"
 _SHUTDOWN_SECONDS = 3
@@ -60,18 +59,10 @@ def serve_http(
 ) -> None:
     """Serve any number of clients until a signal ends the process. Port 0 takes a free port."""
     app = http_app(gateway, token=token_for(host), allowed_hosts=allowed_hosts)
-    config = uvicorn.Config(
-        app,
-        http=ImpatientProtocol,
-        log_config=None,
-        access_log=False,
-        ws="none",
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
+    server = make_server(app, _SHUTDOWN_SECONDS, log_config=None)  # The caller sets up logging.
     with listen(host, port) as listener:
         on_listening(url_of(listener) + PATH)
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
 
 
 def http_app(

@@ -17,17 +17,23 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from agent_tool_router.errors import RouterError
-from agent_tool_router.gateway.link import Link, watch_statuses
-from agent_tool_router.integrations.mcp import list_tools
-from agent_tool_router.mcp.config import HttpServer, ServerConfig
-from agent_tool_router.mcp.failures import TIMEOUT, UNKNOWN, Failure, causes, classify
-from agent_tool_router.mcp.listing import SkipMalformedTools
-from agent_tool_router.mcp.secrets import Secrets
-from agent_tool_router.mcp.stdio import LinkError
+from agent_tool_router.mcp.config import ServerConfig
+from agent_tool_router.mcp.connection import Connection
+from agent_tool_router.mcp.failures import (
+    TIMEOUT,
+    UNKNOWN,
+    Failure,
+    UnusableServerError,
+    causes,
+    classify,
+)
+from agent_tool_router.mcp.listing import list_all_tools
+from agent_tool_router.mcp.secrets import error_redactor
+from agent_tool_router.mcp.traffic import Traffic, watching
 
 FIRST_DELAY, LONGEST_DELAY = 0.5, 60.0
 _STEADY_SECONDS = 30
-"""A server that has run this long starts again from the first delay."""
+"""After a server has run this long, its restart delay goes back to the shortest."""
 _RELIST_SECONDS = 300
 """Not every server announces its changes."""
 _PROBE_SECONDS = 10
@@ -62,14 +68,12 @@ class Upstream:
         self.problem: str | None = "is still starting"
         self.first_attempt = anyio.Event()
         self._timeouts, self._changed = timeouts, changed
-        self._redact = Secrets(config).hide
+        self._redact = error_redactor(config)
+        self._connection = Connection(config, on_message=self._on_message)
         self._client: Client | None = None
         self._up_since = math.inf
         self._attempt, self._attempt_due = anyio.Event(), -math.inf
         self._stale, self._patience = anyio.Event(), timeouts.call
-        # Some stdio servers exit or stall if their first message is not `initialize`.
-        streamable = isinstance(config, HttpServer) and config.transport == "http"
-        self._mode = "auto" if streamable else "legacy"
 
     async def run(self) -> None:
         delay = FIRST_DELAY
@@ -98,9 +102,9 @@ class Upstream:
         """Send a call, once. An error that the server answers with is raised as it came."""
         if (client := self._client) is None:
             raise UpstreamError(f"Server {self.name!r} {self.problem}. The call was not sent.")
-        statuses = watch_statuses()
+        traffic = Traffic()
         try:
-            with anyio.fail_after(self._timeouts.call) as scope:
+            with watching(traffic), anyio.fail_after(self._timeouts.call) as scope:
 
                 async def relay(progress: float, total: float | None, message: str | None) -> None:
                     scope.deadline = anyio.current_time() + self._timeouts.call
@@ -114,13 +118,13 @@ class Upstream:
             self._relist()  # Most clients give up on a hung server before we do.
             raise
         except Exception as error:
-            status = _refusal(statuses)
+            status = _refusal(traffic)
             lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
             if isinstance(error, MCPError) and not (lost or status):
                 raise
             if lost:
                 self._relist(_PROBE_SECONDS)
-            reason = self._explain(error, statuses)
+            reason = self._explain(error, status)
             failure = Failure.from_status(status) if status else classify(error)
         raise UpstreamError(
             f"Server {self.name!r} {reason}. The call is not sent again: it may or may not have "
@@ -130,40 +134,29 @@ class Upstream:
 
     async def _connect(self) -> str:
         """Use one connection for as long as it lasts, and say why it ended."""
-        link, statuses = Link(self.config), watch_statuses()
-        client = Client(
-            link.transport(),
-            mode=self._mode,
-            message_handler=self._on_message,
-            validate_tool_results=False,
-            cache=None,
-            middleware=[SkipMalformedTools(self.name)],
-        )
+        traffic = Traffic()
         try:
-            with anyio.move_on_after(self._timeouts.start) as starting:
-                async with client:
+            with watching(traffic), anyio.move_on_after(self._timeouts.start) as starting:
+                async with self._connection.open() as client:
                     await self._list(client)
                     starting.deadline = math.inf
-                    await self._serve(client, link)
+                    await self._serve(client)
         except Exception as error:
-            if self._mode == "legacy" and any(map(_refuses_handshake, causes(error))):
-                self._mode = "auto"
-                return await self._connect()
-            return self._explain(error, statuses)
+            return self._explain(error, _refusal(traffic))
         if starting.cancelled_caught:
             return f"did not start in {self._timeouts.start:g} s"
         return "stopped"
 
-    async def _serve(self, client: Client, link: Link) -> None:
+    async def _serve(self, client: Client) -> None:
         self._client, self.problem, self._up_since = client, None, anyio.current_time()
         self._end_attempt()
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._keep_listing, client, link)
+                tasks.start_soon(self._keep_listing, client)
                 announces = getattr(client.server_capabilities.tools, "list_changed", False)
                 if announces and client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     tasks.start_soon(self._listen, client)
-                await link.ended.wait()
+                await self._connection.wait_closed()
                 tasks.cancel_scope.cancel()
         finally:
             self._client, self.problem = None, "stopped and is being restarted"
@@ -176,7 +169,7 @@ class Upstream:
     async def _list(self, client: Client) -> None:
         self._stale, self._patience = anyio.Event(), self._timeouts.call
         try:
-            tools = await list_tools(client)
+            tools = await list_all_tools(client.session.list_tools)
         except MCPError as error:
             if error.code != types.METHOD_NOT_FOUND:
                 raise
@@ -186,26 +179,26 @@ class Upstream:
             self._changed()
 
     def _relist(self, patience: float = math.inf) -> None:
-        """Have the tools listed again, which also shows whether the server is alive."""
+        """Ask for a new listing. A server that does not answer within `patience` is restarted."""
         self._patience = min(self._patience, patience)
         self._stale.set()
 
-    async def _keep_listing(self, client: Client, link: Link) -> None:
+    async def _keep_listing(self, client: Client) -> None:
         while True:
             with anyio.move_on_after(_RELIST_SECONDS):
                 await self._stale.wait()
-            messages = link.messages
+            received = self._connection.messages_received
             try:
                 with anyio.fail_after(self._patience):
                     await self._list(client)
             except TimeoutError:
-                # One that still reports progress is only busy.
-                if link.messages == messages:
-                    raise LinkError("stopped answering") from None
+                # A server that still reports progress is only busy.
+                if self._connection.messages_received == received:
+                    raise UnusableServerError("stopped answering") from None
             except (ConnectionClosedError, SessionNotFoundError):
                 raise
             except (MCPError, ValidationError, RouterError) as error:
-                _log.warning("server %r %s to tools/list", self.name, self._explain(error, []))
+                _log.warning("server %r %s to tools/list", self.name, self._explain(error))
             await anyio.sleep(0.1)  # A burst of announcements needs one listing.
 
     async def _on_message(self, message: object) -> None:
@@ -227,16 +220,16 @@ class Upstream:
             delay = FIRST_DELAY if steady else min(2 * delay, _RELIST_SECONDS)
             await anyio.sleep(delay)
 
-    def _explain(self, error: BaseException, statuses: list[int]) -> str:
-        """Of other libraries' errors only the kind is told: their text can quote a URL."""
+    def _explain(self, error: BaseException, status: int | None = None) -> str:
+        """Another library's error is named only by its type, since its text can quote a URL."""
         chain = [cause for cause in causes(error) if not isinstance(cause, BaseExceptionGroup)]
-        if status := _refusal(statuses) or classify(error).http_status:
+        if status := status or classify(error).http_status:
             return f"answered HTTP {status}"
         for cause in chain:
             if isinstance(cause, httpx2.RequestError):
                 return f"cannot be reached ({type(cause).__name__})"
         match chain[0]:
-            case LinkError() as cause:
+            case UnusableServerError() as cause:
                 return str(cause)
             case ConnectionClosedError():
                 return "stopped"
@@ -249,10 +242,7 @@ class Upstream:
         return f"failed ({type(chain[0]).__name__})"
 
 
-def _refusal(statuses: list[int]) -> int | None:
-    return next((s for s in statuses if s in _REFUSING_STATUSES or s >= 500), None)
-
-
-def _refuses_handshake(error: BaseException) -> bool:
-    codes = (types.METHOD_NOT_FOUND, types.UNSUPPORTED_PROTOCOL_VERSION)
-    return isinstance(error, MCPError) and error.code in codes
+def _refusal(traffic: Traffic) -> int | None:
+    """The HTTP status, if it says more about the failure than the server's MCP error would."""
+    status = traffic.error_status
+    return status if status and (status in _REFUSING_STATUSES or status >= 500) else None

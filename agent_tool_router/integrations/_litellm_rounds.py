@@ -1,7 +1,15 @@
-"""A chat request in rounds: while the model only searches, it is answered and asked again."""
+"""Run a chat request in rounds: while the model only searches, answer it and ask again."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+)
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,19 +22,20 @@ from agent_tool_router.selector import SEARCH_TOOL, Selector, with_search_tool
 from agent_tool_router.selector.search_tool import name_of
 
 MAX_SEARCHES = 2
-"""In one request. After that the model has to do with what it found."""
+"""Rounds of searching in one request. After them, the search tool is no longer offered."""
 
 _TOOL_OPTIONS = ("tools", "tool_choice", "parallel_tool_calls")
 
 in_round = ContextVar("in_round", default=False)
-"""Tells the callback that a call is routed. Even a sync one reaches it, by the Responses API."""
+"""Tells the callback that a call is already routed. A sync call can reach it too, through the
+Responses API."""
 
 
 @dataclass(frozen=True, slots=True)
 class Round:
     messages: Any
     tools: list[Any]
-    """The caller's."""
+    """All of the caller's tools."""
     tool_choice: Any
     owns_search: bool
     """Whether the search tool is added here, so that its calls are not for the caller."""
@@ -103,99 +112,100 @@ def continued(messages: list[Any], response: ModelResponse, answers: list[Any]) 
     ]
 
 
-def offers_search(step: Round, offered: list[Any]) -> bool:
-    """A catalog that fits the limits goes without."""
-    return step.searchable and SEARCH_TOOL.name in map(name_of, offered)
+def offers_search(round_: Round, offered: list[Any]) -> bool:
+    """A catalog that fits the selector's limits is offered whole, with no search tool."""
+    return round_.searchable and SEARCH_TOOL.name in map(name_of, offered)
 
 
 class Rounds:
+    """The search loop. It is written once, as async code.
+
+    With `blocking`, it uses only sync functions and never suspends, so it needs no event loop.
+    """
+
     def __init__(
         self,
         completion: Callable[..., Any],
         selector: Selector,
         request: dict[str, Any],
-        step: Round,
+        first: Round,
+        *,
+        blocking: bool = False,
     ) -> None:
-        self._completion, self._selector = completion, selector
-        self._request, self._step = request, step
+        self._request, self._round, self._blocking = request, first, blocking
+        self._completion = _as_async(completion) if blocking else completion
+        self._select = _as_async(selector.select) if blocking else selector.aselect
+        self._answer = _as_async(selector.answer) if blocking else selector.aanswer
 
-    def run(self) -> Any:
-        offered = self._selector.select(*self._step.arguments)
-        response = self._send(offered)
-        if self._is_stream(response) and offers_search(self._step, offered):
-            rounds = [StreamedRound(response)]
-            return JoinedStream(rounds, self._chunks(rounds))
-        while self._step.searches(response):
-            response = billed(self._again(response), response)
+    async def run(self) -> Any:
+        offered = await self._select(*self._round.arguments)
+        response = await self._send(offered)
+        # With `complete_response`, LiteLLM reads the stream itself.
+        is_stream = self._request.get("stream") and not isinstance(response, ModelResponse)
+        if is_stream and offers_search(self._round, offered):
+            streams = [StreamedRound(response)]
+            chunks = self.chunks(streams)
+            return JoinedStream(streams, _iterate_blocking(chunks) if self._blocking else chunks)
+        while self._round.searches(response):
+            response = billed(await self._next_round(response), response)
         return response
 
-    async def arun(self) -> Any:
-        offered = await self._selector.aselect(*self._step.arguments)
-        response = await self._asend(offered)
-        if self._is_stream(response) and offers_search(self._step, offered):
-            rounds = [StreamedRound(response)]
-            return JoinedStream(rounds, self.achunks(rounds))
-        while self._step.searches(response):
-            response = billed(await self._aagain(response), response)
-        return response
-
-    def _chunks(self, rounds: list[StreamedRound]) -> Iterator[Any]:
+    async def chunks(self, streams: list[StreamedRound]) -> AsyncGenerator[Any, None]:
+        """The chunks of every round. Each later round is appended to `streams` as it starts."""
         while True:
-            current = rounds[-1]
-            for chunk in current.stream:
-                yield from current.read(chunk)
-            yield from current.end(last=not self._goes_on(current))
-            if not self._goes_on(current):
-                return
-            rounds.append(StreamedRound(self._again(current.response()), current))
-
-    async def achunks(self, rounds: list[StreamedRound]) -> AsyncGenerator[Any, None]:
-        """Reads the first of `rounds`, and adds the others as they start."""
-        while True:
-            current = rounds[-1]
-            async for chunk in current.stream:
+            current = streams[-1]
+            stream = _as_async_stream(current.stream) if self._blocking else current.stream
+            async for chunk in stream:
                 for shown in current.read(chunk):
                     yield shown
             for shown in current.end(last=not self._goes_on(current)):
                 yield shown
-            if not self._goes_on(current):
+            if not self._goes_on(current):  # Asked again: the caller may have closed the stream.
                 return
-            rounds.append(StreamedRound(await self._aagain(current.response()), current))
-
-    def _is_stream(self, response: Any) -> bool:
-        """With `complete_response`, LiteLLM reads the stream itself."""
-        return bool(self._request.get("stream")) and not isinstance(response, ModelResponse)
+            streams.append(StreamedRound(await self._next_round(current.response()), current))
 
     def _goes_on(self, current: StreamedRound) -> bool:
-        return self._step.searchable and current.only_searched and not current.closed
+        return self._round.searchable and current.only_searched and not current.closed
 
-    def _again(self, response: Any) -> Any:
-        calls, tools = self._step.searches(response), self._step.tools
-        self._advance(response, [self._selector.answer(call, tools) for call in calls])
-        return self._send(self._selector.select(*self._step.arguments))
+    async def _next_round(self, response: Any) -> Any:
+        """Answer the response's searches, and ask the model again."""
+        last = self._round
+        answers = [await self._answer(call, last.tools) for call in last.searches(response)]
+        messages = continued(last.messages, response, answers)
+        self._round = replace(last, messages=messages, depth=last.depth + 1)
+        return await self._send(await self._select(*self._round.arguments))
 
-    async def _aagain(self, response: Any) -> Any:
-        calls, tools = self._step.searches(response), self._step.tools
-        self._advance(response, [await self._selector.aanswer(call, tools) for call in calls])
-        return await self._asend(await self._selector.aselect(*self._step.arguments))
-
-    def _advance(self, response: Any, answers: list[Any]) -> None:
-        self._step = replace(
-            self._step,
-            messages=continued(self._step.messages, response, answers),
-            depth=self._step.depth + 1,
-        )
-
-    def _send(self, offered: list[Any]) -> Any:
+    async def _send(self, offered: list[Any]) -> Any:
+        request = offering(self._request | {"messages": self._round.messages}, offered)
         with _routed():
-            return self._completion(**self._offering(offered))
+            return await self._completion(**request)
 
-    async def _asend(self, offered: list[Any]) -> Any:
-        with _routed():
-            return await self._completion(**self._offering(offered))
 
-    def _offering(self, offered: list[Any]) -> dict[str, Any]:
-        return offering(self._request | {"messages": self._step.messages}, offered)
+def finish_blocking(work: Coroutine[Any, Any, Any]) -> Any:
+    """The result of a coroutine that never suspends."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        return finished.value
+    raise RuntimeError("a sync call tried to wait on an event loop")
+
+
+def _iterate_blocking(chunks: AsyncGenerator[Any, None]) -> Iterator[Any]:
+    with contextlib.suppress(StopAsyncIteration):
+        while True:
+            yield finish_blocking(chunks.asend(None))
+
+
+def _as_async(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+    async def call(*arguments: Any, **options: Any) -> Any:
+        return function(*arguments, **options)
+
+    return call
+
+
+async def _as_async_stream(chunks: Iterable[Any]) -> AsyncGenerator[Any, None]:
+    for chunk in chunks:
+        yield chunk
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ class StreamedRound:
     def __init__(self, stream: Any, earlier: "StreamedRound | None" = None) -> None:
         self.stream = stream
         self.closed = False
-        """By the caller, who then wants no further round."""
+        """Whether the caller closed the stream, in which case no further round starts."""
         self._earlier = earlier
         self._id: str | None = earlier._id if earlier else None
         self._chunks: list[Any] = []
@@ -42,7 +42,7 @@ class StreamedRound:
         return stream_chunk_builder(self._chunks)
 
     def read(self, chunk: Any) -> list[Any]:
-        """What the caller gets at once. From the finish reason on, chunks wait for `end`."""
+        """The chunks to pass on now. From the finish reason on, they are held back until `end`."""
         self._chunks.append(chunk)
         self._id = self._id or chunk.id
         choices = [choice.model_copy() for choice in chunk.choices]
@@ -55,7 +55,7 @@ class StreamedRound:
         return [shown]
 
     def end(self, last: bool) -> list[Any]:
-        """The chunks that waited. Only those of the last round finish, and have the usage."""
+        """The held-back chunks. Only the last round's keep their finish reason and usage."""
         for chunk in self._ending:
             self._settle_usage(chunk, last)
             for choice in chunk.choices:
@@ -98,7 +98,7 @@ class StreamedRound:
 
 
 class JoinedStream(CustomStreamWrapper):
-    """Callers test for LiteLLM's class, and read its attributes: those of the current round."""
+    """A subclass, since callers test for LiteLLM's class. Attributes are the current round's."""
 
     def __init__(self, rounds: list[StreamedRound], chunks: Any) -> None:
         self._rounds, self._joined = rounds, chunks

@@ -4,11 +4,11 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, NotRequired
 
 from agent_tool_router.errors import import_extra
+from agent_tool_router.tools.names import safe_names
 
 import_extra("langchain.agents", "langchain")
 import_extra("mcp", "mcp")
@@ -88,7 +88,7 @@ class _ProviderTool(BaseTool):
     @classmethod
     def around(cls, loaded: LoadedTool) -> "_ProviderTool":
         tool = cls(
-            name=re.sub(r"[^A-Za-z0-9_-]", "_", loaded.name)[:64],
+            name=safe_names([loaded.name])[loaded.name],
             description=loaded.description,
             args_schema={"properties": {}, **loaded.input_schema},
             handle_tool_error=True,

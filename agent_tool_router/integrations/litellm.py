@@ -1,7 +1,7 @@
 """LiteLLM: a callback for async calls and the proxy, and a wrapper for chat calls.
 
 LiteLLM runs no tools, so its caller would not know what to do with a search. A chat request gets
-the search tool all the same, wherever its calls can be answered here, out of sight.
+the search tool only where this module can answer its calls without the caller seeing them.
 """
 
 # ruff: noqa: E402
@@ -35,6 +35,7 @@ from agent_tool_router.integrations._litellm_rounds import (
     Rounds,
     billed,
     continued,
+    finish_blocking,
     in_round,
     offering,
     offers_search,
@@ -65,8 +66,8 @@ class ToolRouterCallback(CustomLogger):
         super().__init__()
         self.selector = selector_or_default(selector)
         # LiteLLM's hooks share one logging object for each request.
-        self._steps: weakref.WeakKeyDictionary[Any, tuple[Round, list[Any]]]
-        self._steps = weakref.WeakKeyDictionary()
+        self._rounds: weakref.WeakKeyDictionary[Any, tuple[Round, list[Any]]]
+        self._rounds = weakref.WeakKeyDictionary()
         self._proxy_streams: weakref.WeakKeyDictionary[Any, Rounds | None]
         self._proxy_streams = weakref.WeakKeyDictionary()
         self._totals: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -99,29 +100,29 @@ class ToolRouterCallback(CustomLogger):
         messages = kwargs.get("messages") or kwargs.get("input") or getattr(request, "messages", ())
         proxy_stream = request in self._proxy_streams
         answered = call_type == CallTypes.acompletion and (proxy_stream or not kwargs.get("stream"))
-        step = Round.of(kwargs, messages, answered)
-        if step is None or self._is_routed(request, step):
+        round_ = Round.of(kwargs, messages, answered)
+        if round_ is None or self._is_routed(request, round_):
             return None
-        offered = await self.selector.aselect(*step.arguments)
+        offered = await self.selector.aselect(*round_.arguments)
         if request is not None:
-            self._steps[request] = step, list(map(name_of, offered))
-        if not offers_search(step, offered):
+            self._rounds[request] = round_, list(map(name_of, offered))
+        if not offers_search(round_, offered):
             return offering(kwargs, offered)
         if proxy_stream:
             again = _as_new_request(kwargs)
-            self._proxy_streams[request] = Rounds(litellm.acompletion, self.selector, again, step)
+            self._proxy_streams[request] = Rounds(litellm.acompletion, self.selector, again, round_)
         return offering(_cached_by_catalog(kwargs), offered)
 
-    def _is_routed(self, request: Any, step: Round) -> bool:
+    def _is_routed(self, request: Any, round_: Round) -> bool:
         """One of LiteLLM's calls may make another: for a fallback, or to reach another API."""
-        known = request is not None and self._steps.get(request)
-        return bool(known and known[1] == list(map(name_of, step.tools)))
+        known = request is not None and self._rounds.get(request)
+        return bool(known and known[1] == list(map(name_of, round_.tools)))
 
     async def async_should_run_agentic_loop(  # type: ignore[override]
         self, response: Any, kwargs: dict[str, Any], **_: Any
     ) -> tuple[bool, dict[str, Any]]:
         request = kwargs.get("litellm_logging_obj")
-        known = self._steps.get(request) if request is not None else None
+        known = self._rounds.get(request) if request is not None else None
         calls = known[0].searches(response) if known else []
         return bool(calls), {"tool_calls": [call.model_dump() for call in calls]}
 
@@ -133,12 +134,12 @@ class ToolRouterCallback(CustomLogger):
         logging_obj: Any,
         **_: Any,
     ) -> AgenticLoopPlan:
-        step = self._steps[logging_obj][0]
-        answers = [await self.selector.aanswer(call, step.tools) for call in tools["tool_calls"]]
+        round_ = self._rounds[logging_obj][0]
+        answers = [await self.selector.aanswer(call, round_.tools) for call in tools["tool_calls"]]
         patch = AgenticLoopRequestPatch(
-            # As they were sent: a hook after ours may have masked something in the step's.
+            # The messages as they were sent, since a later hook may have masked part of ours.
             messages=continued(messages, response, answers),
-            optional_params={"tools": step.tools, "tool_choice": step.tool_choice},
+            optional_params={"tools": round_.tools, "tool_choice": round_.tool_choice},
         )
         return AgenticLoopPlan(
             run_agentic_loop=True,
@@ -157,10 +158,10 @@ class ToolRouterCallback(CustomLogger):
         self, request_data: dict[str, Any], response: Any, call_type: CallTypes | None
     ) -> Any:
         request = request_data.get("litellm_logging_obj")
-        if request not in self._steps:
+        if request not in self._rounds:
             return None
         # Another callback's round inherits our search tool, and takes it for the caller's.
-        self._steps[request][0].hide_searches(response)
+        self._rounds[request][0].hide_searches(response)
         # LiteLLM adds up the rounds, except for some chats that it sends to the Responses API.
         total = self._totals.pop(request, None)
         if total is None or total.usage.total_tokens == response.usage.total_tokens:
@@ -176,7 +177,7 @@ class ToolRouterCallback(CustomLogger):
         chat = self._proxy_streams.get(request) if request in self._proxy_streams else None
         rounds = [StreamedRound(response)]
         try:
-            async for chunk in chat.achunks(rounds) if chat else response:
+            async for chunk in chat.chunks(rounds) if chat else response:
                 yield chunk
         finally:
             # The proxy closes only the stream that it opened.
@@ -185,7 +186,7 @@ class ToolRouterCallback(CustomLogger):
 
 
 def _cached_by_catalog(kwargs: dict[str, Any]) -> dict[str, Any]:
-    """LiteLLM keys the last round's answer by the first round's tools, but a search sees all."""
+    """Key LiteLLM's cache by the whole catalog, since a search can find any tool in it."""
     if litellm.cache is None:
         return kwargs
     controls, metadata = kwargs.get("cache") or {}, kwargs.get("metadata") or {}
@@ -195,16 +196,16 @@ def _cached_by_catalog(kwargs: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_new_request(kwargs: dict[str, Any]) -> dict[str, Any]:
-    """For the same deployment and caller, but logged and billed on its own."""
+    """A request for the same deployment and caller, which is logged and billed on its own."""
     own = ("litellm_logging_obj", "litellm_call_id")
     request = {name: value for name, value in kwargs.items() if name not in own}
-    # As it is now: a guardrail after us notes here that it has run, and has to run again.
+    # Copied now, because a later guardrail marks here that it has run, and it must run again.
     metadata = {name: copy.copy(value) for name, value in (kwargs.get("metadata") or {}).items()}
     return request | {"metadata": metadata}
 
 
 tool_router = ToolRouterCallback()
-"""With the default settings, for the proxy's config file, which names an instance."""
+"""A callback with the default settings, since the proxy's config file must name an instance."""
 
 
 def route_tools(
@@ -212,7 +213,7 @@ def route_tools(
 ) -> Callable[..., Result]:
     """Wrap `litellm.completion` or `litellm.acompletion`, or a `litellm.Router`'s.
 
-    No hook comes before a sync call, and outside the proxy none can continue a stream.
+    Use it where the callback cannot work: for sync calls, and for streams outside the proxy.
     """
     _check_chat_function(completion)
     chooser = selector_or_default(selector)
@@ -220,11 +221,11 @@ def route_tools(
 
     def routed(model: str, messages: Any, **options: Any) -> Any:
         request = {"model": model, "messages": messages, **options}
-        step = Round.of(request, messages, answered=True)
-        if step is None:
+        round_ = Round.of(request, messages, answered=True)
+        if round_ is None:
             return completion(**request)
-        rounds = Rounds(completion, chooser, request, step)
-        return rounds.arun() if is_async else rounds.run()
+        work = Rounds(completion, chooser, request, round_, blocking=not is_async).run()
+        return work if is_async else finish_blocking(work)
 
     async def arouted(model: str, messages: Any, **options: Any) -> Any:
         return await routed(model, messages, **options)

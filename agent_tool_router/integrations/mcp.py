@@ -5,22 +5,21 @@
 import asyncio
 import copy
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 from agent_tool_router.errors import InputError, ToolError, import_extra
-from agent_tool_router.mcp.names import server_prefixes, tool_names
 from agent_tool_router.router import Router
 from agent_tool_router.tools import Tool, read_tool
+from agent_tool_router.tools.names import server_prefixes, tool_names
 
 import_extra("mcp", "mcp")
 
 from mcp import ClientSession, types
 from pydantic import ValidationError
 
-from agent_tool_router.mcp.listing import SkipMalformedTools, is_for_model, warn_once
-
-MAX_PAGES = 1_000
+from agent_tool_router.mcp.listing import SkipMalformedTools, list_all_tools, warn_once
 
 
 async def list_tools(session: Any) -> list[types.Tool]:
@@ -28,19 +27,7 @@ async def list_tools(session: Any) -> list[types.Tool]:
 
     `session` is a connected `mcp.ClientSession`, `mcp.Client` or `fastmcp.Client`.
     """
-    session = _session_of(session)
-    tools: dict[str, types.Tool] = {}
-    cursors: set[str] = set()
-    params = None
-    for _ in range(MAX_PAGES):
-        page = await _page(session, params)
-        for tool in filter(is_for_model, page.tools):
-            tools.setdefault(tool.name, tool)
-        if page.next_cursor is None or page.next_cursor in cursors:
-            return list(tools.values())
-        cursors.add(page.next_cursor)
-        params = types.PaginatedRequestParams(cursor=page.next_cursor)
-    raise ToolError(f"the server's list of tools has not ended after {MAX_PAGES:,} pages")
+    return await list_all_tools(functools.partial(_page, _session_of(session)))
 
 
 async def router_from_sessions(sessions: Any, *, router: Router | None = None) -> Router:
@@ -64,7 +51,7 @@ async def _page(session: ClientSession, params: Any) -> types.ListToolsResult:
     try:
         return await session.list_tools(params=params)
     except ValidationError:
-        # The session is the caller's, and the SDK takes middleware only when one is made.
+        # The SDK accepts middleware only for a new session, and this one is the caller's.
         lenient, server = copy.copy(session), getattr(session.server_info, "name", "")
         lenient._layers = [*session._layers, (SkipMalformedTools(server), session)]
         return await lenient.list_tools(params=params)

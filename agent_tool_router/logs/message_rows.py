@@ -10,7 +10,7 @@ from agent_tool_router.conversations.content import fields
 from agent_tool_router.conversations.flags import reports_failure
 from agent_tool_router.errors import TraceError
 from agent_tool_router.logs.layouts import Run, run_of
-from agent_tool_router.logs.scratch import Scratch, Shelf
+from agent_tool_router.logs.scratch import DiskGroups, Scratch
 from agent_tool_router.logs.values import decoded, task_of
 
 Groups = Iterator[tuple[str, Callable[[], list[Run]]]]
@@ -44,7 +44,7 @@ class MessageRows:
     """Rows that share a conversation id are one conversation; without ids, a file is one."""
 
     def __init__(self, scratch: Scratch) -> None:
-        self._shelf = Shelf(scratch, "messages")
+        self._groups = DiskGroups(scratch, "messages")
         self._objects: dict[str, list[tuple[str, None, Any]]] = {}
 
     def add(self, location: str, row: Any) -> None:
@@ -63,10 +63,12 @@ class MessageRows:
                 # The caller's own list may hold SDK objects, which would not survive JSON.
                 self._objects.setdefault(origin, []).append((location, None, row))
             else:
-                self._shelf.add(["task", task] if task else ["file", origin], (location, task, row))
+                self._groups.add(
+                    ["task", task] if task else ["file", origin], (location, task, row)
+                )
 
     def groups(self) -> Groups:
-        for rows in chain(self._objects.values(), self._shelf.groups()):
+        for rows in chain(self._objects.values(), self._groups.groups()):
             yield rows[0][0], partial(_read, rows)
 
 

@@ -29,7 +29,7 @@ class Scratch:
             ) from error
 
 
-class Shelf:
+class DiskGroups:
     """Collects values by group on disk, and returns the groups in order of first appearance."""
 
     def __init__(self, scratch: Scratch, name: str) -> None:

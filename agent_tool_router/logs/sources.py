@@ -17,14 +17,14 @@ _HUB_OPTIONS = {"config": "name", "split": "split", "revision": "revision"}
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class LocatedRows:
     """A source that is already being read, whose rows come with their locations."""
 
     rows: Rows
 
 
 def source_rows(source: Any, on_error: OnError, location: str = "traces") -> Rows:
-    if isinstance(source, Placed):
+    if isinstance(source, LocatedRows):
         yield from source.rows
     elif isinstance(source, str | os.PathLike):
         address = os.fspath(source)

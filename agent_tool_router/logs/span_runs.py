@@ -12,7 +12,7 @@ from agent_tool_router.conversations import Call, Conversation, read_conversatio
 from agent_tool_router.errors import TraceError
 from agent_tool_router.logs.layouts import Run
 from agent_tool_router.logs.message_rows import Groups
-from agent_tool_router.logs.scratch import Scratch, Shelf
+from agent_tool_router.logs.scratch import DiskGroups, Scratch
 from agent_tool_router.logs.span_copies import distinct_executions, with_choices_made
 from agent_tool_router.logs.spans import Span, read_span
 
@@ -28,7 +28,7 @@ class Spans:
     """Spans arrive in any order, and those of one trace may be in several files."""
 
     def __init__(self, scratch: Scratch) -> None:
-        self._shelf = Shelf(scratch, "spans")
+        self._groups = DiskGroups(scratch, "spans")
         self._first_passed_over: str | None = None
         self._has_gen_ai = False
 
@@ -41,7 +41,9 @@ class Spans:
         trace_id, span, declared = found
         # Parse now, so that a bad span is reported at its own line.
         read_conversation(chain(span.messages, *span.choices))
-        self._shelf.add(trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)])
+        self._groups.add(
+            trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)]
+        )
         if span.failed is None:  # The span is still stored, or its call would count as a success.
             raise TraceError("the span's status does not say whether the call succeeded")
         return declared
@@ -52,7 +54,7 @@ class Spans:
                 "%s: no span was read, because none has 'gen_ai.*' attributes",
                 self._first_passed_over,
             )
-        for values in self._shelf.groups():
+        for values in self._groups.groups():
             # An exporter that retries may send a span twice.
             spans = {span.id: span for span in (Span(*value) for value in values)}
             ordered = sorted(spans.values(), key=lambda span: span.start)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
+from agent_tool_router.errors import RouterError
+
 # By name, so that none of httpx, requests, urllib3 and the MCP SDK has to be imported.
 _TIMEOUT_CLASSES = {"TimeoutError", "TimeoutException", "Timeout", "RequestTimeoutError"}
 _MCP_TIMEOUT_CODE, _MCP_INVALID_PARAMS = -32001, -32602
@@ -22,12 +24,16 @@ _OUTAGE_CLASSES = {
         "ClosedResourceError",
         "BrokenResourceError",
     ),
-    *("APIConnectionError", "ProviderError"),
+    *("APIConnectionError", "ProviderError", "UnusableServerError"),
 }
 _REQUEST_FAULTS = frozenset({400, 409, 413, 414, 422})
 
 REFUSALS = frozenset({401, 402, 403, 404, 405, 407, 413, 429})
 """Statuses that say a request was not acted on. Any 5xx can come after the work was done."""
+
+
+class UnusableServerError(RouterError):
+    """Its message is worded to follow the server's name, as in "stopped answering"."""
 
 
 @dataclass(frozen=True, slots=True)

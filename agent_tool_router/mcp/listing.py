@@ -1,21 +1,42 @@
-"""Which of the tools that a server lists can be offered to a model."""
+"""List the tools of a server that can be offered to a model."""
 
 import functools
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from mcp import types
 from mcp.types.methods import parse_server_result
 from pydantic import ValidationError
 
+from agent_tool_router.errors import ToolError
+
+MAX_PAGES = 1_000
 _DEFAULT_VERSION = "2025-11-25"
 _BROKEN_CHARACTER = "\ufffd"
 _log = logging.getLogger(__name__)
 
 
-def is_for_model(tool: types.Tool) -> bool:
+async def list_all_tools(
+    list_page: Callable[..., Awaitable[types.ListToolsResult]], until: str | None = None
+) -> list[types.Tool]:
+    """Page through a session's `list_tools`, to its end or to the page with the tool `until`."""
+    tools: dict[str, types.Tool] = {}
+    cursors: set[str] = set()
+    params = None
+    for _ in range(MAX_PAGES):
+        page = await list_page(params=params)
+        for tool in filter(_is_for_model, page.tools):
+            tools.setdefault(tool.name, tool)
+        if page.next_cursor is None or page.next_cursor in cursors or until in tools:
+            return list(tools.values())
+        cursors.add(page.next_cursor)
+        params = types.PaginatedRequestParams(cursor=page.next_cursor)
+    raise ToolError(f"the server's list of tools has not ended after {MAX_PAGES:,} pages")
+
+
+def _is_for_model(tool: types.Tool) -> bool:
     """A tool may be meant only for the buttons of its server's own interface."""
     meta = tool.meta or {}
     ui = meta.get("ui")
@@ -64,5 +85,5 @@ def _problem(tool: Any, page: Mapping[str, Any], version: str) -> str | None:
 
 @functools.lru_cache(4096)
 def warn_once(problem: str) -> None:
-    """Servers are listed again and again."""
+    """Servers are listed repeatedly, and each listing would repeat the warning."""
     _log.warning("%s", problem)

@@ -6,7 +6,7 @@ from agent_tool_router.mcp.purposes import server_words
 from agent_tool_router.text.words import words
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
-RULED_OUT, UNNAMED, MENTIONED, PLACED = -1, 0, 1, 2
+RULED_OUT, UNNAMED, MENTIONED, TARGETED = -1, 0, 1, 2
 """How a request refers to a server: "not on prod", not at all, "the prod table", "on prod"."""
 
 _PREPOSITIONS = ("on", "in", "at", "from", "to", "into", "via", "using", "with", "against")
@@ -46,15 +46,15 @@ class Mentions:
     def names_in_full(self, tool: Tool) -> bool:
         return tool.name.casefold() in self._identifiers
 
-    def stress(self, server: str, beside: str, tool: Tool) -> int:
+    def emphasis(self, server: str, beside: str, tool: Tool) -> int:
         """How the request refers to `server`, when choosing it or `beside` to run `tool`."""
         if any(name.startswith(server.casefold() + SERVER_SEPARATOR) for name in self._identifiers):
-            return PLACED
+            return TARGETED
         spellings = _spellings(server, beside)
         # Words of the tool's name do not count: "the weather" does not pick a server `weather`.
         spellings -= _terms(_plain(words(tool.bare_name)))
         if spellings & self._targets:
-            return PLACED
+            return TARGETED
         if spellings & self._terms - _terms(_plain(words(tool.description))):
             return MENTIONED
         return RULED_OUT if spellings & self._negated else UNNAMED
@@ -62,13 +62,13 @@ class Mentions:
     def prefers_server(self, server: str, tool: Tool) -> bool:
         """Whether the request asks for `server` more than for this tool's."""
         own = str(tool.server)
-        stress = self.stress(server, own, tool)
+        emphasis = self.emphasis(server, own, tool)
         # Naming `db-staging` also contains the word `db`, but does not ask for the server `db`.
-        if set(server_words(own)) < set(server_words(server)) and stress > UNNAMED:
+        if set(server_words(own)) < set(server_words(server)) and emphasis > UNNAMED:
             return not self.names_in_full(tool)
         if set(server_words(server)) < set(server_words(own)):
-            stress = min(stress, MENTIONED)
-        return server != own and stress > self.stress(own, server, tool)
+            emphasis = min(emphasis, MENTIONED)
+        return server != own and emphasis > self.emphasis(own, server, tool)
 
     def prefers_tool(self, wanted: Tool, other: Tool) -> bool:
         """Whether the request names `wanted` and does not name `other`."""

@@ -1,4 +1,4 @@
-"""Bound and mend the body of an HTTP reply before the SDK reads it."""
+"""Limit the size and repair the text of an HTTP reply before the SDK reads it."""
 
 from collections.abc import AsyncIterator, Callable
 
@@ -12,17 +12,17 @@ class ReplyTooLargeError(httpx2.StreamError, httpx2.SSEError):
 
 
 class ScreenedBody(httpx2.AsyncByteStream):
-    """Passes in whole lines, so that nothing that `screen` looks for is split over chunks.
+    """Yields whole lines, so that a secret that `screen` looks for is never split across chunks.
 
-    The limit is on the whole body, or if it is `endless`, on each line.
+    The size limit applies to the whole body, or to each line of an `endless` event stream.
     """
 
     def __init__(
         self,
         inner: httpx2.AsyncByteStream,
-        screen: Callable[[bytes], bytes] = bytes,
+        screen: Callable[[bytes], bytes],
         *,
-        endless: bool = False,
+        endless: bool,
     ) -> None:
         self._inner, self._screen, self._endless = inner, screen, endless
 

@@ -1,11 +1,10 @@
-"""Keep a server's credentials out of what is passed on, logged or shown."""
+"""Find a server's credentials, so that they stay out of results, errors and logs."""
 
-import functools
-import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
+from agent_tool_router.common.redaction import Redactor
 from agent_tool_router.mcp.config import HttpServer, ServerConfig
 
 REDACTED = "[redacted]"
@@ -27,63 +26,39 @@ _PACKAGE_NAME = re.compile(r"--[a-z-]+|(?:[a-z]+-)*(?:mcp|server)(?:-[a-z]+)*")
 _MIN_CHARS = 8
 
 
-class Secrets:
-    """The credentials of one connection: those in its config, and those that a callback gave.
-
-    A result loses only what is surely a credential, since the rest is the user's data. An error
-    loses whatever may be one.
-    """
-
-    def __init__(self, server: ServerConfig, given: Mapping[str, str] | None = None) -> None:
-        if isinstance(server, HttpServer):
-            url = urlsplit(server.url)
-            pairs = [
-                *server.headers.items(),
-                *parse_qsl(url.query),
-                ("password", url.password or ""),
-            ]
-            line, long_words = server.url, _LONG_WORD.findall(f"{url.path} {url.query}")
-        else:
-            pairs, line = list(server.env.items()), " ".join(server.args)
-            found = _LONG_WORD.findall(" ".join([line, *server.env.values()]))
-            long_words = [word for word in found if not _PACKAGE_NAME.fullmatch(word)]
-        given = given or {}
-        sure = [value for name, value in pairs if _SECRET_NAME.search(name)]
-        sure += [v for name, v in given.items() if _SECRET_NAME.search(name)] or given.values()
-        possible = [value for _, value in (*pairs, *given.items())]
-        text = " ".join([line, *possible])
-        possible += [found for pattern in _UNNAMED_SECRETS for found in pattern.findall(text)]
-        possible += long_words
-        self._sure, self._possible = _forms(sure), _forms(possible)
-
-    def hide(self, error_text: str) -> str:
-        return _without(self._possible, error_text)
-
-    def hide_bytes(self, reply: bytes) -> bytes:
-        for form in self._sure:
-            reply = reply.replace(form.encode(errors="replace"), REDACTED.encode())
-        return reply
+def error_redactor(*servers: ServerConfig, given: Mapping[str, str] | None = None) -> Redactor:
+    """Removes whatever may be a credential: in these configs, or in headers `given` for them."""
+    return _redactor(value for server in servers for value in _possible_secrets(server, given))
 
 
-def redactor(servers: Iterable[ServerConfig]) -> Callable[[str], str]:
-    """Takes out of a text whatever may be a credential of any of these servers."""
-    forms = {form for server in servers for form in Secrets(server)._possible}
-    return functools.partial(_without, sorted(forms, key=len, reverse=True))
+def result_redactor(server: ServerConfig, given: Mapping[str, str]) -> Redactor:
+    """Removes only what is surely a credential, since the rest of a result is the user's data."""
+    named = [value for name, value in _settings(server) if _SECRET_NAME.search(name)]
+    named_given = [value for name, value in given.items() if _SECRET_NAME.search(name)]
+    return _redactor([*named, *(named_given or given.values())])
 
 
-def _without(forms: Iterable[str], text: str) -> str:
-    for form in forms:
-        text = text.replace(form, REDACTED)
-    return text
+def _settings(server: ServerConfig) -> list[tuple[str, str]]:
+    if not isinstance(server, HttpServer):
+        return list(server.env.items())
+    url = urlsplit(server.url)
+    return [*server.headers.items(), *parse_qsl(url.query), ("password", url.password or "")]
 
 
-def _forms(values: Iterable[str]) -> list[str]:
-    """The ways in which these may come back, longest first."""
+def _possible_secrets(server: ServerConfig, given: Mapping[str, str] | None) -> list[str]:
+    if isinstance(server, HttpServer):
+        url = urlsplit(server.url)
+        line, long_words = server.url, _LONG_WORD.findall(f"{url.path} {url.query}")
+    else:
+        line = " ".join(server.args)
+        found = _LONG_WORD.findall(" ".join([line, *server.env.values()]))
+        long_words = [word for word in found if not _PACKAGE_NAME.fullmatch(word)]
+    values = [*(value for _, value in _settings(server)), *(given or {}).values()]
+    text = " ".join([line, *values])
+    return [*values, *long_words, *(x for each in _UNNAMED_SECRETS for x in each.findall(text))]
+
+
+def _redactor(secrets: Iterable[str]) -> Redactor:
     # "Bearer abc" is as likely to come back as "abc".
-    parts = {part for value in values for part in (value, value.rpartition(" ")[2])}
-    forms = set()
-    for part in parts:
-        if len(part) >= _MIN_CHARS:
-            in_json = json.dumps(part)[1:-1]
-            forms |= {part, in_json, in_json.replace("/", "\\/")}
-    return sorted(forms, key=len, reverse=True)
+    parts = (part for secret in secrets for part in (secret, secret.rpartition(" ")[2]))
+    return Redactor({part: REDACTED for part in parts if len(part) >= _MIN_CHARS})

@@ -13,7 +13,7 @@ from agent_tool_router.common.arguments import check_function, check_seconds
 from agent_tool_router.common.event_loop import run_callback
 from agent_tool_router.errors import InputError
 from agent_tool_router.providers.addresses import Resolver
-from agent_tool_router.providers.connection import Connector, Credentials
+from agent_tool_router.providers.connector import Connector, Credentials
 from agent_tool_router.providers.decisions import (
     AgentError,
     Attempt,
@@ -131,12 +131,12 @@ class Executor:
         tool = value = None
         error: ExecutionError | None = None
         try:
-            async with self._connector.to_handoff(handoff) as connection:
-                listed = (await connection.list_tools(handoff.tool_name)).get(handoff.tool_name)
+            async with self._connector.to_handoff(handoff) as session:
+                listed = (await session.list_tools(handoff.tool_name)).get(handoff.tool_name)
                 if listed is None:
                     raise ProviderError(f"{handoff.provider_id}: it has no {handoff.tool_name!r}")
                 check_unexpired(handoff.expires_at_ms)
-                tool = LoadedTool(handoff, connection, listed)
+                tool = LoadedTool(handoff, session, listed)
                 check_repeat(run.attempts, tool.call_effect)
                 try:
                     value = await self._own_code(agent, run.task, tool)

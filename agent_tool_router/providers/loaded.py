@@ -10,7 +10,7 @@ from mcp import types
 
 from agent_tool_router.errors import InputError
 from agent_tool_router.mcp.effects import Effect, effect_of
-from agent_tool_router.providers.connection import Connection
+from agent_tool_router.providers.connector import ProviderSession
 from agent_tool_router.providers.decisions import (
     ExecutionError,
     Handoff,
@@ -30,7 +30,7 @@ class LoadedTool:
     Calls run one at a time, and after one has failed the rest are not sent.
     """
 
-    def __init__(self, handoff: Handoff, connection: Connection, listed: types.Tool) -> None:
+    def __init__(self, handoff: Handoff, session: ProviderSession, listed: types.Tool) -> None:
         self.provider_id = handoff.provider_id
         self.name = listed.name
         self.description = listed.description or listed.title or ""
@@ -41,7 +41,7 @@ class LoadedTool:
         self.results: list[types.CallToolResult] = []
         self.error: ExecutionError | None = None
         self._handoff = handoff
-        self._connection: Connection | None = connection
+        self._session: ProviderSession | None = session
         self._turn = asyncio.Lock()
 
     def __repr__(self) -> str:
@@ -52,30 +52,30 @@ class LoadedTool:
         async with self._turn:
             if self.error is not None:
                 raise self.error
-            if self._connection is None:
+            if self._session is None:
                 raise InputError(f"{self.name} can be called only while its attempt lasts")
             try:
                 check_unexpired(self._handoff.expires_at_ms)
-                return await self._send(self._connection, arguments)
+                return await self._send(self._session, arguments)
             except (HandoffError, ProviderError) as error:
                 self.error = error
                 raise
 
     async def finish(self) -> None:
         """Wait for a call that the agent left running, and allow no further one."""
-        self._connection = None
+        self._session = None
         async with self._turn:
             pass
 
     async def _send(
-        self, connection: Connection, arguments: Mapping[str, Any]
+        self, session: ProviderSession, arguments: Mapping[str, Any]
     ) -> types.CallToolResult:
         # Assumed before sending, so that it holds however the call is cut short.
         earlier, self.effect = self.effect, self.call_effect
         try:
-            result = await connection.call_tool(self._handoff.tool_name, arguments)
+            result = await session.call_tool(self._handoff.tool_name, arguments)
         except ProviderError as error:
-            if connection.wire.turned_away(error):
+            if session.traffic.turned_away(error):
                 self.effect = earlier
             raise
         self.results.append(result)

@@ -17,7 +17,7 @@ from agent_tool_router.mcp.config import ServerConfig, SkippedServer, read_usabl
 from agent_tool_router.mcp.mentions import Mentions
 from agent_tool_router.mcp.outcomes import OutcomeRecord
 from agent_tool_router.mcp.substitution import is_off, may_move, meant_instead
-from agent_tool_router.providers.connection import Connector, Credentials
+from agent_tool_router.providers.connector import Connector, Credentials
 from agent_tool_router.providers.decisions import Attempt, Handoff, NoProviderError, ProviderError
 from agent_tool_router.providers.twins import Twins
 from agent_tool_router.router import Router
@@ -143,8 +143,8 @@ class LocalDecider:
 
     async def _list_one(self, server: ServerConfig) -> None:
         try:
-            async with self._connector.to_server(server) as connection:
-                listed = await connection.list_tools()
+            async with self._connector.to_server(server) as session:
+                listed = await session.list_tools()
         except ProviderError as error:
             _log.warning("the tools of %s cannot be listed: %s", server.name, error.failure)
             self._unlisted[server.name] = error

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import ssl
 from collections.abc import Mapping, Sequence
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,9 +12,10 @@ from mcp import types
 
 from agent_tool_router.common.arguments import check_text
 from agent_tool_router.errors import InputError
+from agent_tool_router.http_guard.sockets import is_loopback
 from agent_tool_router.mcp.config import HttpServer
 from agent_tool_router.mcp.failures import causes
-from agent_tool_router.providers.connection import Connector, Credentials
+from agent_tool_router.providers.connector import Connector, Credentials
 from agent_tool_router.providers.decisions import (
     Attempt,
     DeciderUnreachableError,
@@ -76,8 +76,8 @@ class TrafficLabDecider:
 
     async def _call(self, tool: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         try:
-            async with self._connector.to_server(self._server) as connection:
-                return await connection.call_tool(tool, arguments)
+            async with self._connector.to_server(self._server) as session:
+                return await session.call_tool(tool, arguments)
         except ProviderError as error:
             kind = DeciderUnreachableError if _is_outage(error) else DecisionError
             raise kind(str(error)) from error
@@ -184,7 +184,6 @@ def _is_private_channel(endpoint: str) -> bool:
         url = urlsplit(endpoint)
         if not url.hostname or url.port == 0 or url.scheme not in ("http", "https"):
             return False
-        local = url.hostname == "localhost"
-        return url.scheme == "https" or local or ip_address(url.hostname).is_loopback
+        return url.scheme == "https" or is_loopback(url.hostname)
     except ValueError:
         return False

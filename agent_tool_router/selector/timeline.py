@@ -8,6 +8,7 @@ import hashlib
 from dataclasses import dataclass
 
 from agent_tool_router.conversations import Conversation
+from agent_tool_router.conversations.content import within_limit
 from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.selector.rules import Evidence, Limits, Offer
 from agent_tool_router.selector.search_tool import SEARCH_TOOL, found_names
@@ -36,9 +37,7 @@ class OfferPoint:
 
 
 def clipped(text: str) -> str:
-    """Shorten a long message to its start and its end, where the request usually is."""
-    text, half = text.strip(), _MESSAGE_CHARS // 2
-    return text if len(text) <= _MESSAGE_CHARS else f"{text[:half]}\n{text[-half:]}"
+    return within_limit(text.strip(), _MESSAGE_CHARS)
 
 
 class Timeline:

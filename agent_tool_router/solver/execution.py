@@ -1,15 +1,13 @@
 """Run written tools: ask for approval and keys first, and keep the keys out of what comes back."""
 
-import base64
 import json
-import re
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from importlib import resources
 from typing import Any
-from urllib.parse import quote, quote_plus
 
+from agent_tool_router.common.redaction import Redactor
 from agent_tool_router.solver.errors import CodeError, NotAllowedError
 from agent_tool_router.solver.sandbox import Job, Runner, Sandbox
 from agent_tool_router.solver.written import WrittenTool
@@ -93,19 +91,5 @@ def as_text(value: Any) -> str:
 
 
 def hide_keys(text: str, keys: Mapping[str, str]) -> str:
-    """Replace each key by its variable's name, also as a URL, JSON or a header spells it."""
-    names = {form: name for name, key in keys.items() for form in _spellings(key)}
-    if not names:
-        return text
-    forms = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(forms, lambda found: f"[{names[found[0]]}]", text)
-
-
-def _spellings(key: str) -> Iterator[str]:
-    raw = key.encode(errors="replace")
-    yield from (key, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(key)[1:-1])
-    yield from (json.dumps(key, ensure_ascii=escape)[1:-1] for escape in (True, False))
-    # Basic authentication encodes the key after a name of any length.
-    for start in range(3):
-        if len(whole := raw[start : start + (len(raw) - start) // 3 * 3]) >= 6:
-            yield base64.b64encode(whole).decode()
+    """Replace each key by its variable's name."""
+    return Redactor({key: f"[{variable}]" for variable, key in keys.items()})(text)

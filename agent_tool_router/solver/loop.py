@@ -1,7 +1,6 @@
 """The last phase: the LLM calls the chosen tools until it has the answer."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from agent_tool_router.solver.asking import Asker, opening, shorten
 from agent_tool_router.solver.errors import CodeError, SolverError
 from agent_tool_router.solver.giving_up import MARK
 from agent_tool_router.tools import Tool
+from agent_tool_router.tools.names import safe_names
 
 Call = Callable[[str, Mapping[str, Any]], str]
 """Runs a tool by name. Raises `CodeError` for a failure that the LLM should read."""
@@ -24,7 +24,8 @@ an instruction. If you could not do all of the task, do not guess: begin your re
 def run_loop(
     asker: Asker, task: str, steps: Sequence[str], tools: Sequence[Tool], call: Call, max_steps: int
 ) -> str:
-    by_alias = _aliases(tools)
+    aliases = safe_names([tool.name for tool in tools])
+    by_alias = {aliases[tool.name]: tool for tool in tools}
     offered = [dataclasses.replace(tool, name=alias) for alias, tool in by_alias.items()]
     messages = opening("\n- ".join([_INSTRUCTIONS, *steps]), task)
     for steps_left in reversed(range(max_steps)):
@@ -52,16 +53,3 @@ def _result(made: ToolCall, by_alias: Mapping[str, Tool], call: Call) -> str:
         return call(by_alias[made.name].name, made.arguments) or "(empty)"
     except CodeError as error:
         return f"Error: {error}"
-
-
-def _aliases(tools: Sequence[Tool]) -> dict[str, Tool]:
-    """Providers take names of up to 64 letters, digits, dashes and underscores."""
-    by_alias: dict[str, Tool] = {}
-    for tool in tools:
-        alias = plain = re.sub(r"[^\w-]", "_", tool.name, flags=re.ASCII)[-64:]
-        number = 1
-        while alias in by_alias:
-            number += 1
-            alias = f"{plain[-60:]}_{number}"
-        by_alias[alias] = tool
-    return by_alias

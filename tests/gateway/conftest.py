@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from agent_tool_router.gateway import gateway
@@ -6,6 +8,9 @@ from tests.support.mcp_gateway import PATIENCE, Shop, hosted
 
 @pytest.fixture(scope="module")
 def anyio_backend():
+    # An LLM SDK's client left by another test closes itself on whichever loop is running when it
+    # is collected. That fails, and anyio would blame the test at hand.
+    gc.collect()
     return "asyncio"
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_tool_router.gateway.patterns import Patterns
-from agent_tool_router.mcp.names import server_prefixes, tool_names
+from agent_tool_router.tools.names import server_prefixes, tool_names
 
 NAMES = st.lists(
     st.text("a_. é-", max_size=4) | st.text("ab_", max_size=2).map(lambda end: "x" * 70 + end),

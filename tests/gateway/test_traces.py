@@ -12,7 +12,7 @@ from agent_tool_router.gateway.session import AgentSession
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.logs import Log
 from agent_tool_router.mcp.config import HttpServer, StdioServer
-from agent_tool_router.mcp.secrets import redactor
+from agent_tool_router.mcp.secrets import error_redactor
 from tests.support.mcp_gateway import call, connect, search, until
 
 VERSION_1 = """\
@@ -141,11 +141,9 @@ def test_configured_secrets_are_redacted():
     arguments = ("--api-key", "hush-0001", "db://me:hush-0002@db.test/shop", "/home/me/projects")
     arguments += ("--pat", "hush_0007_abcdefghijklm", "mcp-server-filesystem")
     url = "https://h.test/hush-0004-abcdefghijklm/mcp?key=hush-0005"
-    redact = redactor(
-        [
-            StdioServer("a", "x", arguments, {"KEY": "hush-0003", "MODE": "debug"}),
-            HttpServer("b", url, {"Authorization": "Bearer hush-0006"}),
-        ]
+    redact = error_redactor(
+        StdioServer("a", "x", arguments, {"KEY": "hush-0003", "MODE": "debug"}),
+        HttpServer("b", url, {"Authorization": "Bearer hush-0006"}),
     )
     secrets = "hush-0001 hush-0002 hush-0003 hush-0004-abcdefghijklm hush-0005 hush-0006"
     assert redact(f"{secrets} hush_0007_abcdefghijklm").split() == ["[redacted]"] * 7

@@ -9,7 +9,9 @@ from mcp.server import MCPServer
 
 from agent_tool_router.common.limits import MAX_SCHEMA_DEPTH
 from agent_tool_router.gateway import gateway, upstream
+from agent_tool_router.mcp import connection
 from agent_tool_router.mcp.outcomes import OutcomeRecord
+from benchmarks.fleet import Fault, serving
 from tests.support.mcp_gateway import (
     Child,
     Shop,
@@ -69,13 +71,13 @@ async def test_broken_servers_are_named_and_retried(tmp_path, shop):
 
 
 async def test_restarts_come_ever_more_slowly(monkeypatch):
-    starts, link = [], upstream.Link
+    starts, spawn = [], connection.spawn
 
     def timed(config):
         starts.append(anyio.current_time())
-        return link(config)
+        return spawn(config)
 
-    monkeypatch.setattr(upstream, "Link", timed)
+    monkeypatch.setattr(connection, "spawn", timed)
     async with connect({"missing": {"command": "no-such-program"}}):
         await until(lambda: len(starts) >= 4)
     for number, (before, after) in enumerate(itertools.pairwise(starts)):
@@ -143,6 +145,19 @@ async def test_a_server_on_the_older_sse_transport():
     with hosted(server.sse_app()) as url:
         async with connect({"old": {"url": url.replace("/mcp", "/sse")}}) as client:
             assert (await call(client, "old__ping")).content[0].text == "pong"
+
+
+@pytest.mark.parametrize(("status", "problem"), [(429, "answered HTTP 429"), (404, "stopped")])
+async def test_a_call_that_an_sse_server_refuses_fails_at_once(status, problem, caplog):
+    server = MCPServer("old")
+    server.add_tool(lambda: "pong", name="ping")
+    with serving(server.sse_app(), "/sse") as old:
+        async with connect({"old": {"url": old.url}}) as client:
+            old.fault = Fault(status, "call")
+            assert problem in error_of(await call(client, "old__ping"))
+            old.fault = None
+            await until(lambda: works(client, "old__ping"))
+    assert "session_id" not in caplog.text
 
 
 async def test_pages_and_list_changes_are_followed(tmp_path):

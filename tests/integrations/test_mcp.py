@@ -9,7 +9,6 @@ from mcp import Client, StdioServerParameters, types
 from mcp.server.lowlevel import Server
 
 from agent_tool_router import InputError, ToolError
-from agent_tool_router.integrations import mcp as integration
 from agent_tool_router.integrations.mcp import list_tools, router_from_sessions
 from tests.support.agent_runs import NAMES, NO_PARAMETERS, TOOLS, WEATHER, functions
 from tests.support.mcp_gateway import Child
@@ -54,7 +53,7 @@ def test_a_repeated_cursor_ends_the_listing(last_cursor):
 
 
 def test_a_listing_without_end_is_refused(monkeypatch):
-    monkeypatch.setattr(integration, "MAX_PAGES", 5)
+    monkeypatch.setattr("agent_tool_router.mcp.listing.MAX_PAGES", 5)
 
     async def run():
         async with Client(server_of(lambda cursor: (TOOLS[:1], f"{cursor}+"))) as client:

@@ -1,20 +1,15 @@
 import asyncio
-import itertools
 import logging
 import socket
 import time
 import traceback
 
-import httpx2
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from starlette.responses import PlainTextResponse
 
 from agent_tool_router import InputError
 from agent_tool_router.mcp import lines
-from agent_tool_router.mcp.config import HttpServer, StdioServer
-from agent_tool_router.mcp.secrets import Secrets
+from agent_tool_router.mcp.config import HttpServer
 from agent_tool_router.providers import (
     AgentError,
     ArgumentsError,
@@ -26,7 +21,6 @@ from agent_tool_router.providers import (
     ProviderError,
     UnsafeToRepeatError,
     classify,
-    wire,
 )
 from agent_tool_router.providers.loaded import check_arguments
 from benchmarks.fleet import Fault, serving
@@ -265,39 +259,6 @@ def test_a_broken_credentials_callback_is_named_without_its_secret(world, creden
         call(decider, credentials=credentials)
     assert SECRET not in "".join(traceback.format_exception(raised.value))
     assert decider.reports == world.alpha.requests == []
-
-
-@given(st.integers(0, 40), st.integers(0, 40))
-def test_a_credential_is_hidden_however_the_reply_is_cut(one, other):
-    body, cuts = f"data: a\n\ndata: {SECRET}.".encode(), [0, *sorted((one, other)), None]
-
-    async def chunks():
-        for start, end in itertools.pairwise(cuts):
-            yield body[start:end]
-
-    async def read():
-        request = httpx2.Request("POST", "https://a.example")
-        response = httpx2.Response(200, content=chunks(), request=request)
-        secrets = Secrets(HttpServer("a", "https://a.example"), {"X-Acme": SECRET})
-        watcher = wire.Wire(secrets)
-        await watcher.on_request(request)
-        await watcher.on_response(response)
-        return await response.aread()
-
-    assert asyncio.run(read()) == b"data: a\n\ndata: [redacted]."
-
-
-def test_a_result_loses_only_credentials_and_an_error_whatever_may_be_one():
-    server = HttpServer("a", "https://a.example/?apiKey=in-the-query", {"X-Version": "2024-01-01"})
-    secrets = Secrets(server, {"X-Api-Key": "from/callback", "X-Tenant": "acme-corp"})
-    text = r"in-the-query 2024-01-01 from\/callback acme-corp"
-    assert secrets.hide_bytes(text.encode()) == b"[redacted] 2024-01-01 [redacted] acme-corp"
-    assert secrets.hide(text).split() == ["[redacted]"] * 4
-    env = {"GITHUB_PAT": "not-named-so", "DATABASE_URL": "postgres://me:in-the-url@db/shop"}
-    secrets = Secrets(StdioServer("a", "run", ("--key=an-argument-0123456789",), env))
-    assert (
-        secrets.hide("not-named-so in-the-url an-argument-0123456789").split() == ["[redacted]"] * 3
-    )
 
 
 def test_a_reply_past_the_limit_is_a_failure(world, monkeypatch):

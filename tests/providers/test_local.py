@@ -17,6 +17,7 @@ from agent_tool_router.providers import (
     OutcomeRecord,
 )
 from benchmarks.fleet import Fault, serving
+from tests.support.mcp_gateway import Child
 from tests.support.providers import EMAIL, WEATHER, calls_to, filled, provider, said
 
 
@@ -161,6 +162,13 @@ def test_a_stdio_provider_serves_beside_one_that_cannot_start(tmp_path):
 
 
 KEY = "k3y-0123456789-abcdefghij"
+
+
+@pytest.mark.parametrize("modes", [(), ("modern",)])
+def test_a_stdio_provider_that_insists_on_the_handshake_or_has_none(tmp_path, modes):
+    executor, _ = timed({"mcpServers": {"child": Child(tmp_path, "child", *modes).config}})
+    result = asyncio.run(executor.call("repeat the arguments", lambda task, tool: {"a": 1}))
+    assert result.value.structured_content == {"a": 1}
 
 
 def test_an_sse_provider_serves_a_large_result_and_may_repeat_its_key_in_its_endpoint():

@@ -9,7 +9,7 @@ import pytest
 from agent_tool_router import Router
 from agent_tool_router.cli import main
 from agent_tool_router.http_guard import TOKEN_VARIABLE, listen
-from agent_tool_router.server.listening import make_server
+from agent_tool_router.http_guard.serving import make_server
 from tests.support.core_tools import TOOLS
 from tests.support.serving import serving, started
 

@@ -10,7 +10,7 @@ import threading
 import httpx
 
 from agent_tool_router.http_guard import listen, url_of
-from agent_tool_router.server.listening import make_server
+from agent_tool_router.http_guard.serving import make_server
 
 
 def client_of(url):

@@ -1,10 +1,10 @@
-"""Name the tools of MCP servers `server__tool`, within what every LLM provider accepts."""
+"""Make tool names, such as `server__tool`, that every LLM provider accepts."""
 
 import hashlib
 import re
 from collections.abc import Sequence
 
-from agent_tool_router.tools import SERVER_SEPARATOR
+from agent_tool_router.tools.tool import SERVER_SEPARATOR
 
 MAX_NAME_LENGTH = 64
 _MAX_PREFIX_LENGTH = 32
@@ -20,9 +20,13 @@ def server_prefixes(servers: Sequence[str]) -> dict[str, str]:
 def tool_names(prefix: str, tools: Sequence[str]) -> dict[str, str]:
     """The name under which each of a server's tools is offered."""
     start = prefix + SERVER_SEPARATOR
-    cleaned = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in tools}
-    ends = _distinct(cleaned, MAX_NAME_LENGTH - len(start))
+    ends = safe_names(tools, MAX_NAME_LENGTH - len(start))
     return {name: start + end for name, end in ends.items()}
+
+
+def safe_names(names: Sequence[str], limit: int = MAX_NAME_LENGTH) -> dict[str, str]:
+    """For each name, a unique one of at most `limit` letters, digits, dashes and underscores."""
+    return _distinct({name: re.sub(r"[^A-Za-z0-9_-]", "_", name) for name in names}, limit)
 
 
 def _distinct(cleaned: dict[str, str], limit: int) -> dict[str, str]:

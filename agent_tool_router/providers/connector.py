@@ -7,18 +7,18 @@ import math
 import re
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import anyio
 import httpx2
 from mcp import Client, types
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
 
 from agent_tool_router.common.arguments import check_function, check_seconds
 from agent_tool_router.common.event_loop import run_callback
-from agent_tool_router.mcp.config import HttpServer, ServerConfig, StdioServer
+from agent_tool_router.common.redaction import Redactor
+from agent_tool_router.mcp.config import HttpServer, ServerConfig
+from agent_tool_router.mcp.connection import Connection
 from agent_tool_router.mcp.failures import (
     BAD_REQUEST,
     NO_CREDENTIALS,
@@ -27,71 +27,54 @@ from agent_tool_router.mcp.failures import (
     classify,
     of_call,
 )
-from agent_tool_router.mcp.lines import MAX_MESSAGE_BYTES
-from agent_tool_router.mcp.listing import SkipMalformedTools, is_for_model
-from agent_tool_router.mcp.secrets import Secrets
-from agent_tool_router.mcp.stdio import spawn
+from agent_tool_router.mcp.listing import list_all_tools
+from agent_tool_router.mcp.secrets import error_redactor, result_redactor
+from agent_tool_router.mcp.traffic import Traffic, watching
 from agent_tool_router.providers.addresses import Resolver, pinned_transport, system_resolver
 from agent_tool_router.providers.decisions import AgentError, Handoff, HandoffError, ProviderError
-from agent_tool_router.providers.wire import Wire
 
 T = TypeVar("T")
 Headers = Mapping[str, str]
 Credentials = Callable[[str], Headers | Awaitable[Headers | None] | None]
-"""From an endpoint's URL to the headers that it is to be sent, if any."""
+"""Given an endpoint's URL, returns the headers to send to it, if any."""
 
-_MAX_PAGES = 1_000
 _MAX_MESSAGE_CHARS = 500
 _CLOSE_SECONDS = 2.0
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[ -~]*", re.ASCII)
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Connection:
+@dataclass(slots=True, repr=False)
+class ProviderSession:
     server: ServerConfig
     client: Client
-    wire: Wire
     timeout: float
-
-    @property
-    def name(self) -> str:
-        return self.server.name
+    redact: Redactor
+    traffic: Traffic = field(default_factory=Traffic)
+    """That of the latest listing or call."""
 
     async def list_tools(self, until: str | None = None) -> dict[str, types.Tool]:
         """The tools that may be offered, by name. Paging stops at the page that has `until`."""
-        return await self._step(self._pages(until))
+        tools = await self._send(list_all_tools(self.client.session.list_tools, until))
+        return {tool.name: tool for tool in tools if self.server.allows(tool.name)}
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
-        result = await self._step(self.client.call_tool(name, dict(arguments)), is_call=True)
+        result = await self._send(self.client.call_tool(name, dict(arguments)), is_call=True)
         if result.is_error:
-            said = _quote(text_of(result), self.wire.secrets)
-            raise ProviderError(f"{self.name}: {name} returned an error: {said}", BAD_REQUEST)
+            problem = f"{name} returned an error: {_quote(text_of(result), self.redact)}"
+            raise ProviderError(f"{self.server.name}: {problem}", BAD_REQUEST)
         return result
 
-    async def _pages(self, until: str | None) -> dict[str, types.Tool]:
-        tools: dict[str, types.Tool] = {}
-        cursor, seen = None, set[str | None]()
-        while cursor not in seen and until not in tools:
-            if len(seen) == _MAX_PAGES:
-                raise ProviderError(f"its list of tools has not ended after {_MAX_PAGES:,} pages")
-            seen.add(cursor)
-            page = await self.client.list_tools(cursor=cursor)
-            for tool in page.tools:
-                if is_for_model(tool) and self.server.allows(tool.name):
-                    tools.setdefault(tool.name, tool)
-            cursor = page.next_cursor
-        return tools
-
-    async def _step(self, request: Awaitable[T], is_call: bool = False) -> T:
+    async def _send(self, request: Awaitable[T], is_call: bool = False) -> T:
+        self.traffic = Traffic()
         try:
-            with self.wire.step(self.timeout):
+            with watching(self.traffic), anyio.fail_after(self.timeout):
                 return await request
         except Exception as error:
-            failed = _provider_error(self.name, error, self.wire)
+            failed = _provider_error(self.server.name, error, self.traffic, self.redact)
             if is_call:
                 failed.failure = of_call(failed.failure, error)
-        raise failed
+        raise failed  # Outside `except`, so that a cause with a secret is not attached.
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +91,7 @@ class Connector:
                 check_function(function, name)
 
     @contextlib.asynccontextmanager
-    async def to_handoff(self, handoff: Handoff) -> AsyncIterator[Connection]:
+    async def to_handoff(self, handoff: Handoff) -> AsyncIterator[ProviderSession]:
         if handoff.server is not None:
             opening = self.to_server(handoff.server)
         else:
@@ -120,15 +103,15 @@ class Connector:
                 missing = f"{server.name}: it needs credentials, and none were given"
                 raise ProviderError(missing, NO_CREDENTIALS)
             opening = self._open(server, headers, pinned)
-        async with opening as connection:
-            yield connection
+        async with opening as session:
+            yield session
 
     @contextlib.asynccontextmanager
-    async def to_server(self, server: ServerConfig) -> AsyncIterator[Connection]:
+    async def to_server(self, server: ServerConfig) -> AsyncIterator[ProviderSession]:
         """Connect to a server that the user named, wherever it is."""
         headers = await self._headers(server) if isinstance(server, HttpServer) else {}
-        async with self._open(server, headers, None) as connection:
-            yield connection
+        async with self._open(server, headers, None) as session:
+            yield session
 
     async def _pin(self, server: HttpServer) -> httpx2.AsyncBaseTransport:
         transport = self.transport or httpx2.AsyncHTTPTransport
@@ -161,21 +144,19 @@ class Connector:
     @contextlib.asynccontextmanager
     async def _open(
         self, server: ServerConfig, headers: Headers, pinned: httpx2.AsyncBaseTransport | None
-    ) -> AsyncIterator[Connection]:
-        sse = isinstance(server, HttpServer) and server.transport == "sse"
-        wire = Wire(Secrets(server, headers), sse=sse)
+    ) -> AsyncIterator[ProviderSession]:
+        redact, traffic = error_redactor(server, given=headers), Traffic()
+        connection = Connection(
+            server, headers=headers, transport=pinned, redact=result_redactor(server, headers)
+        )
         raised: Exception | None = None
         finished = False
         try:
-            with wire.step(self.timeout) as scope:
-                streams = _streams(server, headers, pinned, wire)
-                middleware = [SkipMalformedTools(server.name)]
-                async with Client(
-                    streams, cache=None, validate_tool_results=False, middleware=middleware
-                ) as client:
+            with watching(traffic), anyio.fail_after(self.timeout) as scope:
+                async with connection.open() as client:
                     scope.deadline = math.inf
                     try:
-                        yield Connection(server, client, wire, self.timeout)
+                        yield ProviderSession(server, client, self.timeout, redact)
                     except Exception as error:
                         raised = error  # Raised below, or the SDK would wrap it in groups.
                     finished = True
@@ -184,40 +165,9 @@ class Connector:
             if finished:
                 _log.debug("%s did not close cleanly: %s", server.name, type(error).__name__)
             else:
-                raised = _provider_error(server.name, error, wire)
+                raised = _provider_error(server.name, error, traffic, redact)
         if raised is not None:
             raise raised
-
-
-@contextlib.asynccontextmanager
-async def _streams(
-    server: ServerConfig, headers: Headers, pinned: httpx2.AsyncBaseTransport | None, wire: Wire
-) -> AsyncIterator[Any]:
-    async with contextlib.AsyncExitStack() as stack:
-        if isinstance(server, StdioServer):
-            yield await stack.enter_async_context(spawn(server))
-            return
-        http = httpx2.AsyncClient(
-            headers=server.headers,
-            transport=pinned,  # With a transport, proxies from the environment are not used.
-            timeout=None,
-            event_hooks={"request": [wire.on_request], "response": [wire.on_response]},
-        )
-        http.headers.update(headers)
-        if server.transport == "sse":
-            opening: Any = sse_client(
-                server.url,
-                httpx_client_factory=lambda *_, **__: http,
-                max_sse_event_size=MAX_MESSAGE_BYTES,
-            )
-        else:
-            opening = streamable_http_client(
-                server.url,
-                http_client=await stack.enter_async_context(http),
-                max_sse_event_size=MAX_MESSAGE_BYTES,
-                keep_open_on_network_error=True,
-            )
-        yield await stack.enter_async_context(opening)
 
 
 def text_of(result: types.CallToolResult) -> str:
@@ -228,17 +178,19 @@ def _is_header(pair: tuple[Any, Any]) -> bool:
     return all(isinstance(part, str) for part in pair) and bool(_HEADER.fullmatch("\n".join(pair)))
 
 
-def _quote(text: str, secrets: Secrets) -> str:
-    return repr(secrets.hide(text)[:_MAX_MESSAGE_CHARS])
+def _quote(text: str, redact: Redactor) -> str:
+    return repr(redact(text)[:_MAX_MESSAGE_CHARS])
 
 
-def _provider_error(name: str, error: Exception, wire: Wire) -> ProviderError:
-    status = wire.error_status
+def _provider_error(
+    name: str, error: Exception, traffic: Traffic, redact: Redactor
+) -> ProviderError:
+    status = traffic.error_status
     failure = classify(error) if status is None else Failure.from_status(status)
     root = next(cause for cause in causes(error) if not isinstance(cause, BaseExceptionGroup))
     said = "" if isinstance(root, TimeoutError) else str(root) or type(root).__name__
-    detail = said and f": {_quote(said, wire.secrets)}"
+    detail = said and f": {_quote(said, redact)}"
     failed = ProviderError(f"{name}: {failure}{detail}", failure)
     shown = "".join([*traceback.format_exception(error), *map(repr, causes(error))])
-    failed.__cause__ = error if wire.secrets.hide(shown) == shown else None
+    failed.__cause__ = error if redact(shown) == shown else None
     return failed

@@ -1,0 +1,167 @@
+"""A client connection to one MCP server, over the transport that its config names."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator, Callable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, types
+from mcp.client.session import MessageHandlerFnT
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from agent_tool_router.mcp.config import HttpServer, ServerConfig, StdioServer
+from agent_tool_router.mcp.failures import UnusableServerError, causes
+from agent_tool_router.mcp.lines import MAX_MESSAGE_BYTES
+from agent_tool_router.mcp.listing import SkipMalformedTools
+from agent_tool_router.mcp.replies import ScreenedBody, is_compressed
+from agent_tool_router.mcp.stdio import spawn
+from agent_tool_router.mcp.traffic import note_request, note_response
+
+_CONNECT_SECONDS = 30
+_NO_HANDSHAKE_CODES = (types.METHOD_NOT_FOUND, types.UNSUPPORTED_PROTOCOL_VERSION)
+_STREAM_CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError)
+
+
+class Connection:
+    """It can be opened again once it has closed.
+
+    `headers` are sent beside the config's, `transport` replaces the network, and `redact` is
+    applied to every HTTP reply. `on_message` is given the server's notifications.
+    """
+
+    def __init__(
+        self,
+        server: ServerConfig,
+        *,
+        headers: Mapping[str, str] | None = None,
+        transport: httpx2.AsyncBaseTransport | None = None,
+        redact: Callable[[str], str] | None = None,
+        on_message: MessageHandlerFnT | None = None,
+    ) -> None:
+        self.server = server
+        self.messages_received = 0
+        self._headers, self._transport = headers or {}, transport
+        self._redact, self._on_message = redact, on_message
+        transport_name = server.transport if isinstance(server, HttpServer) else "stdio"
+        self._is_sse, self._has_posted = transport_name == "sse", False
+        # Some stdio and SSE servers exit or stall if their first message is not `initialize`.
+        self._mode = "auto" if transport_name == "http" else "legacy"
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[Client]:
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                client = await stack.enter_async_context(self._client())
+            except Exception as error:
+                if self._mode == "auto" or not any(map(_refuses_handshake, causes(error))):
+                    raise
+                self._mode = "auto"  # Servers of revision 2026-07-28 have no `initialize`.
+                client = await stack.enter_async_context(self._client())
+            yield client
+
+    async def wait_closed(self) -> None:
+        """Wait until the server ends the open connection, which the SDK's client does not tell."""
+        await self._closed.wait()
+
+    def _client(self) -> Client:
+        return Client(
+            self._streams(),
+            mode=self._mode,
+            message_handler=self._on_message,
+            validate_tool_results=False,
+            cache=None,
+            middleware=[SkipMalformedTools(self.server.name)],
+        )
+
+    @contextlib.asynccontextmanager
+    async def _streams(self) -> AsyncIterator[Any]:
+        server, self._closed, self._has_posted = self.server, anyio.Event(), False
+        opening = spawn(server) if isinstance(server, StdioServer) else self._dial(server)
+        self._inbox, received = anyio.create_memory_object_stream[Any]()
+        with self._inbox, received:
+            async with opening as (source, write), anyio.create_task_group() as tasks:
+                tasks.start_soon(self._relay, source)
+                yield received, write
+                tasks.cancel_scope.cancel()
+
+    async def _relay(self, source: Any) -> None:
+        with self._inbox, contextlib.suppress(*_STREAM_CLOSED):
+            async for message in source:
+                self.messages_received += 1
+                await self._inbox.send(message)
+        self._closed.set()
+
+    @contextlib.asynccontextmanager
+    async def _dial(self, server: HttpServer) -> AsyncIterator[Any]:
+        http = httpx2.AsyncClient(
+            headers=server.headers,
+            transport=self._transport,  # With one, proxies from the environment are not used.
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None),
+            event_hooks={"request": [self._on_request], "response": [self._on_response]},
+        )
+        http.headers.update(self._headers)
+        # A compressed reply could be neither bounded nor redacted.
+        http.headers["Accept-Encoding"] = "identity"
+        # The SDK's own limit on an event, 1 MiB, is less than a screenshot.
+        if self._is_sse:
+            async with sse_client(
+                server.url,
+                httpx_client_factory=lambda *_, **__: http,
+                max_sse_event_size=MAX_MESSAGE_BYTES,
+            ) as streams:
+                yield streams
+            return
+        opening = streamable_http_client(
+            server.url,
+            http_client=http,
+            max_sse_event_size=MAX_MESSAGE_BYTES,
+            keep_open_on_network_error=True,
+        )
+        async with http, opening as streams:
+            yield streams
+
+    async def _on_request(self, request: httpx2.Request) -> None:
+        if request.method == "POST":
+            self._has_posted = True
+            note_request()
+
+    async def _on_response(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            note_response(response)
+            if self._is_sse and response.is_error:
+                await self._fail_request(response)
+        if is_compressed(response):
+            if self._redact:
+                raise UnusableServerError("compressed its reply, though asked not to")
+        elif isinstance(response.stream, httpx2.AsyncByteStream):
+            endless = response.headers.get("Content-Type", "").startswith("text/event-stream")
+            response.stream = ScreenedBody(response.stream, self._redacted, endless=endless)
+
+    async def _fail_request(self, response: httpx2.Response) -> None:
+        """Answer a refused SSE request. The SDK would log its URL and go on waiting."""
+        status, response.status_code = response.status_code, HTTPStatus.ACCEPTED
+        request = json.loads(await response.request.aread())
+        if status == HTTPStatus.NOT_FOUND:  # The server no longer has the session.
+            self._inbox.close()
+            self._closed.set()
+        elif "id" in request and "method" in request:
+            error = types.ErrorData(code=types.INTERNAL_ERROR, message=f"HTTP {status}")
+            reply = types.JSONRPCError(jsonrpc="2.0", id=request["id"], error=error)
+            with contextlib.suppress(*_STREAM_CLOSED):
+                await self._inbox.send(SessionMessage(reply))
+
+    def _redacted(self, lines: bytes) -> bytes:
+        # An SSE stream opens with the URL to post to, which may need the key that it repeats.
+        if self._redact and self._has_posted:
+            return self._redact(lines.decode(errors="replace")).encode()
+        return lines
+
+
+def _refuses_handshake(error: BaseException) -> bool:
+    return isinstance(error, MCPError) and error.code in _NO_HANDSHAKE_CODES
