@@ -9,17 +9,10 @@ from typing import Any
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import ToolError
 from agent_tool_router.tools import Tool, read_tool
+from agent_tool_router.tools.dialects import SCHEMA_FIELDS
 
 _OWN_TYPES = (None, "function", "custom")
-_SCHEMAS = (
-    "parameters",
-    "input_schema",
-    "inputSchema",
-    "params_json_schema",
-    "parameters_json_schema",
-    "args_schema",
-    "args",
-)
+_SCHEMAS = (*SCHEMA_FIELDS, "args_schema", "args")
 _PLAIN = (
     "name",
     "type",
