@@ -23,7 +23,7 @@ _JSON, _LINES, _TABLES = (".json",), (".jsonl", ".ndjson"), (".csv", ".tsv")
 _SUFFIXES = (*_JSON, *_LINES, *_TABLES, ".parquet")
 _PARQUET_BATCH = 512
 _READ_ERRORS = (OSError, EOFError, UnicodeError, zlib.error)
-_VALUE_START = re.compile(r"\S")
+_VALUE_START, _ITEM_START = re.compile(r"\S"), re.compile(r"[^\s,]")
 _log = logging.getLogger(__name__)
 
 
@@ -169,21 +169,29 @@ def _json_rows(name: str, stream: Iterator[str], named_lines: bool, split_array:
 
 
 def _document_rows(name: str, text: str, split_array: bool) -> Rows:
-    """Each JSON value in the text. There may be several, as `jq` writes them."""
-    decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
-    while found := _VALUE_START.search(text, end):
+    """Each JSON value in the text, or with `split_array`, each item of an opening array.
+
+    Items are decoded one at a time, so a file that was cut off gives the rows that it has.
+    """
+    decode, line, start, item = json.JSONDecoder().raw_decode, 1, 0, 0
+    in_array, one_line = split_array and text.lstrip().startswith("["), "\n" not in text.strip()
+    end = text.index("[") + 1 if in_array else 0
+    while found := (_ITEM_START if in_array else _VALUE_START).search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
+        if in_array and found[0] == "]":
+            in_array, end = False, found.end()
+            continue
         try:
             value, end = decode(text, start)
         except (ValueError, RecursionError) as error:
             cause = f"{_json_error(error)}; the file cannot be read past it"
             yield f"{name}:{getattr(error, 'lineno', line)}", TraceError(cause)
             return
-        if split_array and isinstance(value, list):
-            yield from ((f"{name}:{line} (item {n})", row) for n, row in enumerate(value, 1))
-        else:
-            yield f"{name}:{line}", value
-        split_array = False  # An array that follows other values is one row: a conversation.
+        item += 1
+        yield f"{name}:{line}" + (f" (item {item})" if in_array and one_line else ""), value
+    if in_array:
+        line += text.count("\n", start)
+        yield f"{name}:{line}", TraceError("not valid JSON: the file ends before its array does")
 
 
 def _parquet_rows(name: str, stream: IO[bytes]) -> Rows:
