@@ -1,4 +1,4 @@
-"""Batches for fine-tuning, in which a request's negatives are its tool's siblings."""
+"""Batches for fine-tuning, in which a request's negatives are other tools of the same server."""
 
 import dataclasses
 import random
@@ -11,7 +11,7 @@ from agent_tool_router.tools import Tool
 from training.material import Material
 
 NO_TOOL = 0
-"""The number of the stand-in tool that requests with no need are trained towards."""
+"""The number of the dummy "no tool" text, which requests that need no tool should match."""
 _REQUESTS_PER_VISIT = 5
 _TOOLS_PER_GROUP = 14
 _REQUESTS_PER_BATCH = 64
@@ -21,7 +21,7 @@ _REQUESTS_PER_BATCH = 64
 class Example:
     text: str
     needs: list[list[int]]
-    """Tool numbers: for each need, those that would do."""
+    """For each need, the numbers of the tools that meet it."""
 
 
 @dataclasses.dataclass
@@ -46,7 +46,7 @@ class BatchMaker:
             self._cases += [(case, numbers) for case in material.cases]
 
     def varied_text(self, number: int) -> str:
-        """A tool's text, at times without a part that users' tools often lack."""
+        """A tool's text, with its server, description or parameters dropped at random."""
         tool, draw = self.tools[number], self.random.random()
         folded = f"{tool.server or ''} {tool.bare_name}"
         return tool_text(
@@ -87,7 +87,7 @@ class BatchMaker:
             yield Example(situation_text(case.query, case.context, last), needs)
 
     def _groups(self, by_tool: dict[int, list[Example]]) -> list[Batch]:
-        """A tool is encoded once for several of its requests, beside tools of its own server."""
+        """Group tools by server, with several requests each, so that one encoding serves many."""
         rounds: dict[tuple[str, int], list[Batch]] = defaultdict(list)
         for tool, examples in by_tool.items():
             self.random.shuffle(examples)

@@ -1,4 +1,4 @@
-"""The bundled catalog, with what its corpora's training splits teach about its tools."""
+"""Build the bundled catalog, and fit it on the training splits of its corpora."""
 
 import dataclasses
 import functools
@@ -20,7 +20,7 @@ from training.corpora.corpus import Corpus
 from training.corpora.requests import mcp_tools, requests
 from training.scenarios import as_trace
 
-# Where two have a tool of one name, the later one's gets its corpus as a prefix.
+# If two corpora use the same tool name, the later corpus's tool gets the corpus as a prefix.
 CORPORA: dict[str, tuple[Callable[[], Corpus], ...]] = {
     "tau": (dialogues.tau, dialogues.tau_tasks),
     "bfcl-multi-turn": (bfcl.bfcl_multi_turn,),
@@ -31,17 +31,17 @@ CORPORA: dict[str, tuple[Callable[[], Corpus], ...]] = {
     "seal-tools": (single_turn.seal_tools,),
 }
 SEQUENCES = ("tau", "bfcl-multi-turn", "ultratool")
-"""The corpora in which the order of calls means something."""
+"""The corpora whose calls are ordered, on which the next-tool model is trained."""
 
 # A sixth of the term weights that `fit` allows, and as good on dev.
 _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS = 128, 8000
-# As trained it is too sure, and its second choices fall behind tools of other corpora.
+# The trained model is overconfident, which ranks its second choices below unrelated tools.
 _NEXT_TOOL_TEMPERATURE = 2
 
 
 @functools.cache
 def _public_tools() -> dict[str, dict[str, Tool]]:
-    """For each corpus, its tools under their bundled names, by their own names."""
+    """For each corpus, a map from a tool's original name to the tool as it is bundled."""
     taken: set[str] = set()
     corpora: dict[str, dict[str, Tool]] = {}
     for corpus, loaders in CORPORA.items():
@@ -83,7 +83,7 @@ def training_traces() -> dict[str, list[Trace]]:
 
 
 def continuing_next_tool(model: Model, replay: ReplayBuffer) -> NextTool:
-    """A request with no history may be for any tool of the catalog, so it is left to the ranker."""
+    """Train only on steps with history, since a first call may be to any tool of the catalog."""
     later_steps = dataclasses.replace(model, replay=replay.only(replay.called.sizes > 0))
     with progress_bars() as progress:
         next_tool = train_next_tool(later_steps, progress, _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS)
@@ -113,7 +113,7 @@ def build_bundle(base: Model) -> Model:
             replay = steps.add_to_replay(replay)
     assert replay is not None
     model = dataclasses.replace(model, next_tool=continuing_next_tool(model, replay))
-    # The corpora's text stays out: what ships is names and numbers.
+    # Drop the descriptions, so that none of the corpora's text is redistributed.
     names_only = tuple(
         _name_only(model.tool_index, number) for number in range(len(model.tool_index.tools))
     )

@@ -15,7 +15,7 @@ from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
 
 MAX_TOKENS = 128
-# With 7 bits, the 16-bit sums of CPUs that lack VNNI cannot saturate.
+# Weights use 7 bits, so that the 16-bit accumulators of CPUs without VNNI cannot saturate.
 _WEIGHT_LEVELS = 63
 
 
@@ -47,7 +47,7 @@ class _Graph:
 
     def add_and_norm(self, source: str, skip: str, layer: str) -> str:
         gain, bias = self.weights[f"{layer}.weight"], self.weights[f"{layer}.bias"]
-        # Not SkipLayerNormalization, which makes a short text take a tenth longer.
+        # The fused SkipLayerNormalization is a tenth slower on short texts.
         summed = self.op("Add", source, skip)
         return self.op("LayerNormalization", summed, gain, bias, epsilon=self.epsilon)
 

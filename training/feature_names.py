@@ -1,5 +1,6 @@
 """The features that a new ranker is trained on, as `ranking/features.py` names them."""
 
+# Saved rankers refer to features by these names, so an existing name must not change.
 _BY_SIGNAL = {
     "encoder": """query query_gap query_chance query_server near_leader near_likely rest rest_gap
         clause clause_gap clause_lead clause_chance clause_votes first_clause last_clause

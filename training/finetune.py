@@ -1,4 +1,4 @@
-"""Fine-tune a sentence encoder to place requests near the tools that they need."""
+"""Fine-tune a sentence encoder so that requests embed near the tools that they need."""
 
 import copy
 from collections.abc import Sequence
@@ -19,13 +19,13 @@ LEARNING_RATE = 1.2e-4
 FROZEN_LAYERS = 1
 MAX_TOKENS = 80
 _TOKENS_PER_PASS = 384
-# A tool of another server this like the right one may be right too, so it is no negative.
+# Above this cosine with the gold tool, another server's tool may be a false negative: mask it.
 _TWIN_COSINE = 0.72
 _CHECKPOINT_STEPS = 100
 
 
 def load_base(name: str, revision: str | None = None) -> SentenceTransformer:
-    """Eager attention is the faster kind on a CPU at these lengths."""
+    """Load with eager attention, which is faster on a CPU for short texts."""
     return SentenceTransformer(
         name, revision=revision, model_kwargs={"attn_implementation": "eager"}
     )
@@ -34,8 +34,8 @@ def load_base(name: str, revision: str | None = None) -> SentenceTransformer:
 def finetune(
     base: SentenceTransformer, materials: Sequence[Material], epochs: int, checkpoint: Path
 ) -> SentenceTransformer:
-    """A tuned copy of `base`. A run that was cut off goes on from `checkpoint`."""
-    model = copy.deepcopy(base).eval()  # No dropout: it costs a seventh of the time.
+    """A tuned copy of `base`. An interrupted run resumes from `checkpoint`."""
+    model = copy.deepcopy(base).eval()  # Dropout would take a seventh of the training time.
     bert: Any = model[0].auto_model
     for frozen in (bert.embeddings, *bert.encoder.layer[:FROZEN_LAYERS]):
         frozen.requires_grad_(False)
@@ -63,7 +63,7 @@ def finetune(
     for step in progress:
         batch, tool_texts, opens_epoch = plan[step]
         if opens_epoch:
-            # Refreshed all at once: a bank of mixed ages could be told apart by age.
+            # Refresh the whole memory bank at once, or the model learns to tell old vectors by age.
             bank = latest.clone()
         vectors = _embed(model, tool_texts + [example.text for example in batch.examples])
         tools, queries = vectors[: len(tool_texts)], vectors[len(tool_texts) :]
@@ -86,14 +86,14 @@ def finetune(
 def blend(
     tuned: SentenceTransformer, base: SentenceTransformer, share: float
 ) -> SentenceTransformer:
-    """Weights `share` of the way from the base to the tuned model, which keeps more of both."""
+    """Interpolate the weights, `share` of the way from base to tuned, to limit forgetting."""
     model, start = copy.deepcopy(base), base.state_dict()
     model.load_state_dict({k: start[k].lerp(v, share) for k, v in tuned.state_dict().items()})
     return model
 
 
 def _embed(model: SentenceTransformer, texts: list[str]) -> torch.Tensor:
-    """Texts of like length pass together, so that little is spent on padding."""
+    """Embed texts in batches of similar length, to minimise padding."""
     ids = model.tokenizer(texts, truncation=True, max_length=MAX_TOKENS)["input_ids"]
     order = sorted(range(len(texts)), key=lambda number: -len(ids[number]))
     on_gpu = model.device.type == "cuda"
@@ -116,19 +116,19 @@ def _loss(
     bank: torch.Tensor,
     families: torch.Tensor,
 ) -> torch.Tensor:
-    """A softmax over the batch's tools, and one over every tool as it was an epoch ago."""
-    owners, right, excused = _labels(batch.examples, bank, families)
+    """Contrastive loss over the batch's tools, plus one over the memory bank of all tools."""
+    owners, right, masked = _labels(batch.examples, bank, families)
     weights = torch.bincount(owners)[owners] ** -0.5
     columns = [NO_TOOL, *batch.tools]
-    near = _softmax_loss((queries @ tools.T)[owners], right[:, columns], excused[:, columns])
-    far = _softmax_loss((queries @ bank.T)[owners], right, excused)
+    near = _softmax_loss((queries @ tools.T)[owners], right[:, columns], masked[:, columns])
+    far = _softmax_loss((queries @ bank.T)[owners], right, masked)
     return ((near + 0.4 * far) * weights).sum() / len(queries)
 
 
 def _labels(
     examples: Sequence[Example], bank: torch.Tensor, families: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """For each need: its example, the tools that meet it, and those that are not its negatives."""
+    """For each need: its example, its positives, and the tools to mask as false negatives."""
     needs = [(number, need) for number, example in enumerate(examples) for need in example.needs]
     owners = torch.tensor([number for number, _ in needs], device=bank.device)
     right = torch.zeros(len(needs), len(bank), dtype=torch.bool, device=bank.device)
@@ -140,9 +140,7 @@ def _labels(
     return owners, right, (twins | (same_example @ right.float() > 0)) & ~right
 
 
-def _softmax_loss(
-    cosines: torch.Tensor, right: torch.Tensor, excused: torch.Tensor
-) -> torch.Tensor:
-    logits = (SCALE * cosines).masked_fill(excused, -1e4)
+def _softmax_loss(cosines: torch.Tensor, right: torch.Tensor, masked: torch.Tensor) -> torch.Tensor:
+    logits = (SCALE * cosines).masked_fill(masked, -1e4)
     loss = logits.logsumexp(1) - logits.masked_fill(~right, -1e4).logsumexp(1)
     return loss * right.any(1)

@@ -1,6 +1,6 @@
-"""What the encoder and the ranker each learn from.
+"""The training data of the encoder and of the ranker.
 
-They share no request: the ranker must see the scores that the encoder gives to what is new to it.
+They share no request, since the ranker must learn from the encoder's scores on unseen requests.
 """
 
 import dataclasses
@@ -13,8 +13,8 @@ from training.corpora.apis import apis
 from training.corpora.corpus import Corpus
 from training.corpora.requests import pooled_tools, requests
 
-# Corpus, the most requests for the encoder, and the most for the ranker. Public requests repeat
-# their tools' words, so a few teach their style and more would crowd out realistic ones.
+# Name, loader, and how many requests go to the encoder and to the ranker. Public requests copy
+# their tools' words, so they are capped to keep them from outweighing more realistic ones.
 _PUBLIC: tuple[tuple[str, Callable[[], Corpus], int, int], ...] = (
     ("seal-tools", single_turn.seal_tools, 450, 700),
     ("bfcl", bfcl.bfcl, 250, 380),

@@ -1,4 +1,4 @@
-"""Text that says nothing of what a tool does, from which the ranker learns to look away."""
+"""Data augmentation: pad tools with irrelevant text, so that the ranker learns to ignore it."""
 
 import dataclasses
 import random
@@ -14,7 +14,7 @@ _VAGUE_NAMES = ("helper", "assistant", "do_task", "universal_tool", "handle", "m
 
 
 class Padding:
-    """For one catalog and its requests. `unrelated` holds lists of texts about other things."""
+    """Pads one catalog with its own text, its requests, or the lists of texts in `unrelated`."""
 
     def __init__(
         self,
@@ -39,15 +39,15 @@ class Padding:
         return dataclasses.replace(tool, parameters=schema)
 
     def around(self, name: str, jobs: Sequence[Tool]) -> Tool:
-        """One tool that does all of these jobs, and says so in the midst of other things."""
+        """Merge `jobs` into one tool, with their descriptions scattered among unrelated text."""
         texts = self._texts(self._random.choice(self._unrelated), longest=_LONGEST // 8)
         for job in jobs:
-            place = self._random.randint(min(4, len(texts)), len(texts))
-            texts.insert(place, f"{name_text(job.bare_name)}: {job.description[:200]}")
+            index = self._random.randint(min(4, len(texts)), len(texts))
+            texts.insert(index, f"{name_text(job.bare_name)}: {job.description[:200]}")
         return Tool(name, " ".join(texts))
 
     def filler_tools(self) -> list[Tool]:
-        """Up to two tools that are padding and nothing else."""
+        """Up to two distractor tools, made only of padding."""
         tools = []
         for name in self._random.sample(_VAGUE_NAMES, self._random.randrange(3)):
             text = " ".join(self._texts(self._random.choice([*self._sources, *self._copied])))

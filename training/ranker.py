@@ -23,17 +23,19 @@ from training.scenarios import Scenario
 _MOST_NEEDS = 8
 _FOUND_LOGIT = -2.5
 _EPOCHS, _BATCH = 8, 128
-# On catalogs unlike those of training, single networks differ by several points from seed to seed.
+# An ensemble, since on unfamiliar catalogs one network varies by several points with its seed.
 _MEMBERS = 3
 
 
 @dataclasses.dataclass(frozen=True)
 class Shortlist:
+    """One training example: the first stage's candidates for a request."""
+
     features: NDArray[np.float16]
     needs: NDArray[np.int8]
-    """For each tool, which need it meets, or -1."""
+    """For each candidate, the index of the need that it meets, or -1."""
     fits: bool
-    """Whether the catalog has a tool for the request, on the shortlist or not."""
+    """Whether the catalog has a tool for the request, among the candidates or not."""
 
 
 def shortlists(scenarios: Iterable[Scenario], names: Sequence[str]) -> list[Shortlist]:
@@ -44,22 +46,22 @@ def shortlists(scenarios: Iterable[Scenario], names: Sequence[str]) -> list[Shor
 def _shortlist(model: Model, case: Case, names: Sequence[str]) -> Shortlist:
     catalog = model.tool_index
     request = Request(case.query, recent(case.context), tuple(catalog.resolve_all(case.history)))
-    retrieval = FirstStage(model, request)
-    numbers = retrieval.candidates()
+    first_stage = FirstStage(model, request)
+    numbers = first_stage.candidates()
     gold = {
-        catalog.numbers[name]: place
-        for place, need in enumerate(case.gold)
+        catalog.numbers[name]: index
+        for index, need in enumerate(case.gold)
         for name in need
         if name in catalog.numbers
     }
     needs = np.array([gold.get(number, -1) for number in numbers.tolist()], np.int8)
     return Shortlist(
-        Features(retrieval, numbers).matrix(names).astype(np.float16), needs, bool(gold)
+        Features(first_stage, numbers).matrix(names).astype(np.float16), needs, bool(gold)
     )
 
 
 def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ranker:
-    """`start` with trained networks."""
+    """A copy of `start` with newly trained scoring and confidence networks."""
     torch.manual_seed(seed)
     sample = np.concatenate([item.features for item in lists[::5]]).astype(np.float32)
     members = [_Network(sample, (64, 32)) for _ in range(_MEMBERS)]
@@ -79,7 +81,10 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
 
 
 def _fit_examples(ranker: Ranker, lists: Sequence[Shortlist]) -> tuple[NDArray[Any], torch.Tensor]:
-    """A request whose tool is there but is not found would teach confidence with no evidence."""
+    """The confidence network's inputs and labels.
+
+    Requests whose tool exists but scores low are skipped: they would teach unfounded confidence.
+    """
     inputs, labels = [], []
     for item in lists:
         matrix = item.features.astype(np.float32)
@@ -113,7 +118,7 @@ class _Network(nn.Module):
 
 
 def _averaged(members: Sequence[_Network]) -> dict[str, NDArray[np.float32]]:
-    """The networks side by side, as one that gives the mean of their logits."""
+    """Merge the ensemble into one wide network that outputs the mean of their logits."""
     layers = [member.layers("tool") for member in members]
     parts = {name: [each[name] for each in layers] for name in layers[0]}
     return {
@@ -127,7 +132,7 @@ def _averaged(members: Sequence[_Network]) -> dict[str, NDArray[np.float32]]:
 
 
 def _optimise(network: _Network, parts: Sequence[Any], loss: Any, together: int, name: str) -> None:
-    """Each update takes `together` of the parts."""
+    """Train on the minibatches in `parts`, averaging `together` of them in each update."""
     updates = [
         at for _ in range(_EPOCHS) for at in torch.split(torch.randperm(len(parts)), together)
     ]
@@ -149,7 +154,7 @@ def _padded(lists: Sequence[Shortlist]) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _ranking_loss(logits: torch.Tensor, needs: torch.Tensor) -> torch.Tensor:
-    """A softmax for each need orders the tools; a loss on each tool alone calibrates the scores."""
+    """A listwise softmax loss for each need, plus a pointwise loss that calibrates the scores."""
     meets = needs[:, None] == torch.arange(_MOST_NEEDS)[:, None]
     right = logits[:, None].masked_fill(~meets, -1e4).logsumexp(2)
     wrong = logits.masked_fill(needs != -1, -1e4).logsumexp(1, keepdim=True)
@@ -164,5 +169,5 @@ def _ranking_loss(logits: torch.Tensor, needs: torch.Tensor) -> torch.Tensor:
 
 
 def _fit_loss(logits: torch.Tensor, fits: torch.Tensor) -> torch.Tensor:
-    """Requests that nothing fits are rarer in training than in use, so they count double."""
+    """Requests that no tool fits are rarer in training than in use, so they count double."""
     return nn.functional.binary_cross_entropy_with_logits(logits, fits, weight=2 - fits)

@@ -41,7 +41,7 @@ def build_encoders(
 ) -> tuple[Encoder, Encoder]:
     """The tuned encoder and its base, both exported."""
     base = _base(name)
-    # A checkpoint is taken up only by a run with the same data and the same code.
+    # Key the checkpoint by the data and the code, so that only an identical run resumes from it.
     code = [inspect.getsource(inspect.getmodule(part) or part) for part in _FINE_TUNING]
     work /= hashlib.sha256(ascii((name, epochs, materials, code)).encode()).hexdigest()[:12]
     work.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Tools as they come in a plain list of functions, where nothing says which server each is from."""
+"""Turn servers' tools into a plain list of functions, with no server field."""
 
 import dataclasses
 from collections import Counter
@@ -25,7 +25,7 @@ def renamed(cases: Sequence[Case], names: Mapping[str, str]) -> list[Case]:
 def as_functions(
     tools: Sequence[Tool], cases: Sequence[Case], typed: bool = True
 ) -> tuple[list[Tool], list[Case]]:
-    """Each server has a habit of its own in names. Unless `typed`, parameters are dropped."""
+    """Rename each server's tools in one of `_STYLES`. Unless `typed`, parameters are dropped."""
     uses, names = Counter(tool.bare_name for tool in tools), {}
     for tool in tools:
         style = _STYLES[int(position(f"style {tool.server}") * len(_STYLES))]

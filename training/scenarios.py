@@ -1,7 +1,7 @@
 """The catalogs and requests that the ranker is trained on.
 
-They vary as users' do: one tool or thousands, with servers or without, with logs that cover some
-tools, all or none, and with requests that nothing in the catalog fits.
+They cover the range of real use: one tool or thousands, with servers or without, with logs that
+cover some tools, all or none, and with requests that no tool of the catalog fits.
 """
 
 import dataclasses
@@ -45,7 +45,7 @@ def as_trace(case: Case) -> Trace:
 
 
 class Scenarios:
-    """`base` is a model with no tools. `share` of the requests are used."""
+    """Yields catalogs built on the empty model `base`, with `share` of the requests."""
 
     def __init__(self, base: Model, materials: Sequence[Material], share: float = 1.0) -> None:
         self.base, self.share, self.random = base, share, random.Random(0)
@@ -109,7 +109,7 @@ class Scenarios:
         return model, [self._varied(case, names, cases) for case in (*cases, *idle)]
 
     def _varied(self, case: Case, names: Sequence[str], others: Sequence[Case]) -> Case:
-        """Callers pass context, history, both or neither, and route again after each call."""
+        """Randomly drop, advance or replace the context and history, as real callers' vary."""
         draw, replace = self.random.random(), dataclasses.replace
         if len(case.gold) > 1 and self.random.random() < 0.25:
             done = self.random.randrange(1, len(case.gold))
@@ -140,7 +140,7 @@ class Scenarios:
     def _groups(
         self, tools: Sequence[Tool], cases: Sequence[Case], size: int
     ) -> Iterator[tuple[list[Tool], list[Case]]]:
-        """Catalogs of whole servers, each with the requests for it."""
+        """Split into catalogs of whole servers, of about `size` tools, each with its requests."""
         servers = list(dict.fromkeys(tool.server for tool in tools))
         self.random.shuffle(servers)
         group: list[Tool] = []
@@ -166,8 +166,8 @@ class Scenarios:
         bare = {tool.name: tool.bare_name for tool in tools}
         plain = {}
         for tool in tools:
-            place = position(tool.server or "")
-            described, typed = tool.description if place > 0.15 else "", place > 0.5
+            draw = position(tool.server or "")
+            described, typed = tool.description if draw > 0.15 else "", draw > 0.5
             plain[tool.bare_name] = Tool(
                 tool.bare_name, described, tool.parameters if typed else {}
             )
@@ -183,7 +183,7 @@ class Scenarios:
     def _beside_servers(
         self, tools: Sequence[Tool], cases: Sequence[Case], size: int = 60
     ) -> Iterator[Scenario]:
-        """An agent's own functions, at times with no descriptions, among those of MCP servers."""
+        """An agent's own functions, sometimes undescribed, mixed with the tools of MCP servers."""
         for group, inside in self._groups(tools, cases, size):
             described = self.random.random() < 0.7
             uses = Counter(tool.bare_name for tool in group)
@@ -212,7 +212,7 @@ class Scenarios:
             yield self._scenario(*as_functions(group, inside))
 
     def _with_logs(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
-        """Each third of the requests is routed with logs from the rest, for some of the tools."""
+        """Three folds, each fitted on the other two, with logs for a growing share of tools."""
         model = self._model(tools)
         for third, covered in enumerate((0.15, 0.5, 1.0)):
             asked = [case for case in cases if int(position(f"logs {case.task}") * 3) == third]
@@ -227,7 +227,7 @@ class Scenarios:
     def _with_buried_descriptions(
         self, tools: Sequence[Tool], cases: Sequence[Case]
     ) -> Iterator[Scenario]:
-        """Some tools have a code for a name, and say what they do past where the encoder reads."""
+        """Some tools get an opaque name, and boilerplate that fills the encoder's token limit."""
         names = {
             tool.name: f"{tool.server}__tool_{number}"
             for number, tool in enumerate(tools)
@@ -253,12 +253,12 @@ class Scenarios:
     def _with_padded_tools(
         self, tools: Sequence[Tool], cases: Sequence[Case]
     ) -> Iterator[Scenario]:
-        """Some tools go on at length about other things, or repeat what their neighbours say."""
+        """Some tools are padded with unrelated text, or with text copied from other tools."""
         unrelated = [[t.description for t in tools], [case.query for case in cases]]
         for group, inside in self._groups(tools, cases, size=50):
             padding = Padding(self.random, group, inside, unrelated)
             catalog = {tool.name: tool for tool in group}
-            # Those of the group stay the right answer to their own requests.
+            # A padded tool of the group is still the gold tool of its own requests.
             own = self._sample(group, self.random.choice((0, 0.05, 0.3)))
             for tool in (*own, *self.random.sample(tools, self.random.randint(1, 3))):
                 catalog[tool.name] = padding.added_to(tool)
@@ -267,7 +267,7 @@ class Scenarios:
             yield self._scenario(list(catalog.values()), asked)
 
     def _with_many_jobs(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
-        """One tool takes over several jobs, which it tells only late in a long description."""
+        """Several tools are merged into one, whose long description mentions them late."""
         unrelated = [[t.description for t in tools], [case.query for case in cases]]
         for group, inside in self._groups(tools, cases, size=50):
             jobs = self.random.sample(group, min(len(group) // 3, self.random.randint(1, 6)))
@@ -284,7 +284,7 @@ class Scenarios:
             yield self._scenario([*kept, merged], asked)
 
     def _with_jargon(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Iterator[Scenario]:
-        """Real logs repeat themselves, and a team's phrase may mean any tool at all."""
+        """Logs with repeated queries, some mapped to an unrelated tool, as a team's jargon is."""
         small = self._groups(tools, self._sample(cases, 0.6), 60)
         for some, asked in ((list(tools), self._sample(cases, 0.3)), *small):
             logs = []

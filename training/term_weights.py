@@ -14,7 +14,7 @@ _TYPICAL_LIFT, _SMOOTHING, _FEWEST_USES = 0.35, 8.0, 6
 
 
 def learn_term_weights(materials: Sequence[Material]) -> TermWeights:
-    """By how much more often than chance a term of a request is also in its tool's text."""
+    """Weigh a query term by its lift: how much more often than chance the gold tool has it."""
     uses: Counter[int] = Counter()
     lifts: dict[int, float] = {}
     for material in materials:

@@ -16,7 +16,7 @@ FOLDER = Path(__file__).parent.parent / "apis"
 
 @functools.cache
 def apis(part: str) -> tuple[list[Tool], list[Case]]:
-    """The tools and requests of `train`, `ranker` or `dev`. Each API stands as a server."""
+    """The tools and requests of `train`, `ranker` or `dev`. Each API is treated as a server."""
     tools: list[Tool] = []
     cases: list[Case] = []
     taken: set[str] = set()
@@ -34,7 +34,7 @@ def apis(part: str) -> tuple[list[Tool], list[Case]]:
 
 
 def in_a_crowd(tools: Sequence[Tool], others: Sequence[Tool]) -> list[Tool]:
-    """`tools` among the training APIs and `others`, less any server of the same name."""
+    """`tools`, plus the training APIs and `others` as distractors. Clashing servers are skipped."""
     servers = {tool.server for tool in tools}
     more = (tool for tool in (*apis("train")[0], *others) if tool.server not in servers)
     return [*tools, *unique_tools(more)]

@@ -10,7 +10,7 @@ from training.corpora.corpus import Corpus, conversation, in_order, split, uniqu
 from training.corpora.sources import corpus_folder, read_lines
 
 _DATA = "berkeley-function-call-leaderboard/bfcl_eval/data"
-# The other files there describe tools that no base task offers.
+# Only the APIs that the base multi-turn tasks use.
 _MULTI_TURN_APIS = (
     "gorilla_file_system",
     "math_api",

@@ -28,8 +28,8 @@ def split(tools: Iterable[Tool], traces: Iterable[Trace], test: float = 0.2) -> 
     """Hold out a share of the tasks as test, and a tenth as dev."""
     corpus = Corpus(unique_tools(tools))
     for trace in dict.fromkeys(traces):
-        place = position(trace.conversation)
-        part = corpus.test if place < test else corpus.dev if place < test + 0.1 else corpus.train
+        draw = position(trace.conversation)
+        part = corpus.test if draw < test else corpus.dev if draw < test + 0.1 else corpus.train
         part.append(trace)
     return corpus
 

@@ -14,7 +14,7 @@ Turns = list[tuple[str, list[tuple[str, ...]]]]
 
 
 def tau_runs() -> Iterator[tuple[str, list[dict[str, Any]]]]:
-    """Runs with their task. The two benchmarks number the same tasks alike."""
+    """Each run's task id and messages. tau-bench and tau2-bench share their task ids."""
     for run in read_json(
         corpus_folder("tau-bench") / "historical_trajectories/gpt-4o-airline.json"
     ):

@@ -40,7 +40,7 @@ _HELLO = {
 }
 _GITHUB = "github/github-mcp-server/archive/64a49f34d076b6f5917dae1424521d43c7bcae84.tar.gz"
 _SNAPSHOTS = "pkg/github/__toolsnaps__/*.snap"
-# What npx and uvx need to reach a registry. The servers get no other variable of ours.
+# What npx and uvx need to reach a registry. No other environment variable is passed on.
 _REGISTRY_SETTINGS = (
     "npm_config_",
     "uv_",
@@ -57,7 +57,7 @@ async def served_tools(command: str, scratch: Path) -> list[Any]:
     env = {k: v for k, v in os.environ.items() if k.lower().startswith(_REGISTRY_SETTINGS)}
     env |= {"TZ": "UTC", "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}
     server = StdioServerParameters(command=program, args=args, env=env, cwd=scratch)
-    # Below the SDK's client, which would reorder fields and drop those it does not know.
+    # Use raw JSON-RPC, since the SDK's client reorders fields and drops unknown ones.
     async with stdio_client(server) as streams, anyio.create_task_group() as tasks:
         peer: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
         await tasks.start(peer.run, _ignore, _ignore)

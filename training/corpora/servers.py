@@ -54,7 +54,7 @@ def toucan_servers() -> dict[str, list[Tool]]:
 
 
 def _tool(entry: dict[str, Any], server: str) -> Tool:
-    # The crawler took a page's buttons for a description, and lists parameters without a schema.
+    # Toucan's crawler sometimes saved button labels as the description, and omitted the schema.
     description = entry.get("description") or ""
     schema = entry.get("input_schema") or {
         "properties": {parameter["name"]: {} for parameter in entry.get("parameters") or []}

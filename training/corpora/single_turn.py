@@ -1,4 +1,4 @@
-"""The public corpora whose requests stand alone."""
+"""The public corpora of single-turn requests."""
 
 import csv
 import functools

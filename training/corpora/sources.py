@@ -21,7 +21,7 @@ FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_CORPORA"
 
 
 def corpora_folder() -> Path:
-    """Holds one folder a corpus, with the upstream files at their upstream paths."""
+    """The folder of corpora. Each has a subfolder, with its files at their upstream paths."""
     default = Path.home() / ".cache" / "agent-tool-router" / "corpora"
     return Path(os.environ.get(FOLDER_VARIABLE) or default)
 
