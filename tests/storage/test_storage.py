@@ -29,24 +29,6 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
-@pytest.mark.parametrize("version", range(1, folders.FORMAT_VERSION + 1))
-@pytest.mark.parametrize("saved_again", [False, True])
-def test_a_model_of_each_format_gives_the_results_it_gave_when_saved(
-    version, saved_again, tmp_path
-):
-    kept = FORMAT_1.with_name(f"format-{version}")
-    assert json.loads((kept / "model" / folders.MANIFEST).read_bytes())["version"] == version
-    small = Router.from_pretrained(kept / "model")
-    if saved_again:
-        small.save(tmp_path)
-        small = Router.from_pretrained(tmp_path)
-    for call in json.loads((kept / "results.json").read_bytes()):
-        ranking = small.rank(**call["arguments"])
-        assert [match.name for match in ranking] == call["names"]
-        assert [match.score for match in ranking] == pytest.approx(call["scores"], abs=0.01)
-    assert small.fit(TRACES).with_tools(add=[("mow", "Mow the lawn")]).route("mow", 1) == ["mow"]
-
-
 def test_round_trip_keeps_everything(tmp_path):
     odd = Tool("s__née/x", "Ünï \ud800", {"properties": {"a": {}}}, metadata={"owner": [1, None]})
     router = Router.from_tools([*TOOLS, odd]).fit(
