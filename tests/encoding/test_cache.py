@@ -13,7 +13,7 @@ from tests.support.core_tools import TOOLS
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setenv("AGENT_TOOL_ROUTER_CACHE", str(tmp_path))
     return tmp_path / "embeddings.sqlite"
 
 
