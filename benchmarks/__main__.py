@@ -1,6 +1,6 @@
 """Run the public suites and rewrite the docs' tables: `python -m benchmarks`."""
 
-from benchmarks import bundled, fitted, tables, unseen
+from benchmarks import bundled, dev, fitted, tables, unseen
 
-for module in (unseen, bundled, fitted, tables):
-    module.main()
+for run in (unseen.main, bundled.main, fitted.main, dev.record, tables.main):
+    run()

@@ -10,10 +10,10 @@ from agent_tool_router import Router
 from agent_tool_router.evaluation.baselines import baselines
 from agent_tool_router.evaluation.cases import Case, request_cases, step_cases
 from agent_tool_router.evaluation.metrics import DEPTH
-from benchmarks.classic import Classic
+from benchmarks.classic import Classic, by_classic
 from benchmarks.record import save_result
 from benchmarks.suites import mcp_test
-from benchmarks.systems import Rankings, by_classic, each, routed, scored
+from benchmarks.systems import Rankings, each, routed, scored
 from training.bundle import CORPORA, SEQUENCES, bundled_tools, bundled_traces, training_traces
 
 

@@ -13,7 +13,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.encoding.cache import cached_embeddings
+from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.evaluation.metrics import DEPTH
 from agent_tool_router.tools import Tool
+from benchmarks.systems import Rankings
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
@@ -64,7 +67,7 @@ class Classic:
             self.successors[step.history[-1]].update(self.numbers[name] for name in step.tools)
 
     def fit_centroids(self, traces: Sequence[Trace]) -> None:
-        """Stand the mean of its requests in for the description of each tool that has any."""
+        """Represent each tool by the centroid of its logged requests, not by its description."""
         queries = [trace.query for trace in traces]
         used = np.zeros((len(self.names), len(traces)), np.float32)
         for column, trace in enumerate(traces):
@@ -91,6 +94,23 @@ class Classic:
         vector = np.asarray(load(self.model).encode(query, normalize_embeddings=True))
         lexical, dense = self.halves(query, vector)
         return self.rerank((lexical + dense) / 2, history, 0.1, k)
+
+
+def by_classic(
+    classic: Classic,
+    cases: Sequence[Case],
+    alpha: float = 1,
+    joined: bool = False,
+    dense: float = 0.5,
+) -> Rankings:
+    """Rank each case. `joined` prepends the context to the query; `dense` weighs the encoder."""
+    queries = [" ".join((*case.context, case.query)) if joined else case.query for case in cases]
+    rankings = []
+    for case, query, vector in zip(cases, queries, embed(classic.model, queries), strict=True):
+        lexical, cosines = classic.halves(query, vector)
+        scores = (1 - dense) * lexical + dense * cosines
+        rankings.append(classic.rerank(scores, case.history, alpha, DEPTH))
+    return rankings
 
 
 def _min_max(values: Scores) -> Scores:

@@ -1,7 +1,7 @@
 """Tasks over three real MCP servers with seeded outages: `python -m benchmarks.failover`.
 
-The record's clock is simulated, at ten seconds a task. A task is servable if some provider has no
-outage at that moment. A write whose reply is lost counts as failed, though it took effect.
+The outcome record's clock is simulated, at ten seconds a task. A task is servable if some provider
+has no outage at that moment. A write whose reply is lost counts as failed, though it took effect.
 """
 
 import asyncio

@@ -11,10 +11,10 @@ from tqdm import tqdm
 from agent_tool_router import Router, Trace
 from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.evaluation.metrics import top
-from benchmarks.classic import Classic
+from benchmarks.classic import Classic, by_classic
 from benchmarks.record import save_result
 from benchmarks.suites import held_out_servers
-from benchmarks.systems import Rankings, by_classic, routed, scored
+from benchmarks.systems import Rankings, routed, scored
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.corpus import Corpus
 from training.scenarios import as_trace
@@ -30,7 +30,7 @@ _CURVE = (10, 100, 1000)
 
 
 def asked(traces: Sequence[Trace]) -> list[Case]:
-    """The steps that have history; in a corpus with none, the requests for one tool."""
+    """The cases to score: steps with history or, if the corpus has none, one-tool requests."""
     cases = step_cases(traces)
     return [case for case in cases if case.history] or [c for c in cases if len(c.gold) == 1]
 
@@ -40,7 +40,7 @@ def mean_top(rankings: Rankings, cases: Sequence[Case], k: int) -> float:
 
 
 def classic_rankings(corpus: Corpus, cases: Sequence[Case], joined: bool = False) -> Rankings:
-    """The rerank with its weight tuned on dev; with no history, centroids."""
+    """The classic baseline: its rerank, tuned on dev, or centroids if there is no history."""
     classic = Classic(corpus.tools)
     if not cases[0].history:
         classic.fit_centroids(corpus.train + corpus.dev)
@@ -72,19 +72,19 @@ def gains(corpus: Corpus) -> dict[str, Any]:
 
 
 def costs(part: str = "test") -> dict[str, Any]:
-    """Half the requests of the held-out servers are the source of logs; the rest are routed."""
+    """Accuracy on tools absent from the logs. Half the requests supply logs; half are scored."""
     suite = held_out_servers(part)[0]
     router = Router.from_tools(suite.tools)
     plain = [case for case in suite.cases if len(case.gold) == 1 and not case.context]
     source = [as_trace(case) for case in plain if position(f"cost {case.task}") < 0.5]
     rest = [case for case in plain if position(f"cost {case.task}") >= 0.5]
     busiest = [name for name, _ in Counter(t.tools[0] for t in source).most_common(3)]
-    habit = Trace("do the usual", ((busiest[0],), (busiest[1],)))
+    routine = Trace("do the usual", ((busiest[0],), (busiest[1],)))
     logs = {
         "ten traces": (source[:: len(source) // 10][:10], ()),
         "three tools": ([t for t in source if t.tools[0] in busiest] * 50, ()),
         "half the tools": ([t for t in source if position(t.tools[0]) < 0.5], ()),
-        "one habit, asked right after its first step": ([habit] * 2000, tuple(busiest[:1])),
+        "one repeated trace, after its first call": ([routine] * 2000, tuple(busiest[:1])),
     }
     results = {}
     for name, (traces, history) in logs.items():

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 @dataclass(frozen=True)
 class Fault:
-    """An HTTP status, or no answer: to every request, to calls, or to a call that has been run."""
+    """Reply with `status`, or hang if None: always, on a tool call, or after running the call."""
 
     status: int | None
     when: Literal["always", "call", "after call"] = "always"
@@ -24,7 +24,7 @@ class Fault:
 
 
 class Faulty:
-    """Wraps a server's app. `requests` holds the headers and body of each one."""
+    """Wraps a server's app to inject `fault`. `requests` logs each request's headers and body."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app, self.url = app, ""

@@ -1,4 +1,4 @@
-"""What the gateway adds to a call, and how it holds many clients over HTTP.
+"""The latency that the gateway adds to a call, and its throughput with many HTTP clients.
 
 The official client, the gateway and a server of 200 tools each run in a process of their own.
 """
@@ -35,7 +35,7 @@ def _on_stdio(command: list[str]) -> StdioServerParameters:
 
 @contextlib.contextmanager
 def _on_http(command: list[str]) -> Iterator[str]:
-    """Run a command whose last argument is to be its port."""
+    """Run a server command with a free port as its last argument, and yield its URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = probe.getsockname()
     with subprocess.Popen([*command, str(address[1])]) as process:
@@ -73,13 +73,13 @@ def _search(client: Client, name: str, tag: str) -> Awaitable[types.CallToolResu
 
 
 async def overhead(server: Any, gateway: Any, calls: int) -> dict[str, Any]:
-    """Direct calls and calls through the gateway take turns, in the same revision of MCP."""
+    """Time direct and proxied calls alternately, with the same MCP protocol version."""
     times: dict[str, list[float]] = {"direct": [], "through": [], "search": []}
     names = random.Random(0).choices(NAMES, k=_WARM_UP + calls)
     async with Client(server, mode="legacy") as direct, Client(gateway, mode="legacy") as client:
         for each in (direct, client):
             await each.list_tools()
-        await _timed(_search(client, names[0], "first"), [])  # It waits for the index.
+        await _timed(_search(client, names[0], "first"), [])  # Waits for indexing to end.
         for name in names:
             await _timed(direct.call_tool(name, {"text": "hello"}), times["direct"])
             await _timed(_through(client, name, "hello"), times["through"])
@@ -113,7 +113,7 @@ async def many_clients(url: str, log: Path, clients: int, steps: int) -> dict[st
             await connected.abort()
             raise
 
-    async with Client(url) as first:  # Its search waits for the index, and leaves no trace.
+    async with Client(url) as first:  # Waits for indexing. A search alone is not logged.
         await _timed(_search(first, NAMES[0], "first"), [])
     ends = await asyncio.gather(*map(work, range(clients)), return_exceptions=True)
     errors = [end for end in ends if end is not None]

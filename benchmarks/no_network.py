@@ -1,6 +1,6 @@
-"""Call a function in a network of its own, which has only loopback.
+"""Call a function in a network namespace that has only loopback.
 
-This is for Ray, which opens a port on every address and may ask the clouds' metadata addresses.
+This is for Ray, which listens on every interface and may query cloud metadata endpoints.
 """
 
 import json
@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-# With process ids of its own too, so that nothing that the function started outlives it.
+# A PID namespace too, so that no process that the function starts outlives it.
 _BWRAP = "bwrap --unshare-net --unshare-pid --die-with-parent --dev-bind / / --proc /proc"
 
 

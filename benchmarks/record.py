@@ -20,10 +20,10 @@ def model_checksum() -> str:
     return hashlib.sha256((bundled_folder() / MANIFEST).read_bytes()).hexdigest()[:12]
 
 
-def save_result(name: str, results: dict[str, Any]) -> None:
+def save_result(name: str, results: dict[str, Any], *options: str) -> None:
     versions = {d.name: d.version for d in metadata.distributions() if d.name in _LIBRARIES}
     produced_by = {
-        "command": f"python -m benchmarks.{name}",
+        "command": " ".join([f"python -m benchmarks.{name}", *options]),
         "date": datetime.date.today().isoformat(),
         "model": model_checksum(),
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",

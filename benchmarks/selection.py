@@ -29,7 +29,7 @@ from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.selector import SEARCH_TOOL, rules, with_search_tool
 from agent_tool_router.tools import estimate_tokens
 from benchmarks.record import save_result
-from benchmarks.suites import mcp_test, suites_for_dev
+from benchmarks.suites import mcp_test, well_known_dev
 from training.corpora import bfcl, dialogues
 from training.corpora.servers import well_known_tools
 
@@ -42,12 +42,12 @@ TIMED_STEPS = 500
 
 @dataclass
 class Run:
-    """A conversation in OpenAI Chat form. The model is asked before each assistant's message."""
+    """A conversation in OpenAI Chat form. Tools are selected before each assistant message."""
 
     task: str
     messages: list[Message] = field(default_factory=list)
     needs: dict[int, Sequence[Sequence[str]]] = field(default_factory=dict)
-    """By the place of a message that is scored: for each of its calls, the tools that would do."""
+    """Maps a scored message's index to the acceptable tools for each of its calls."""
 
     def say(self, text: str) -> None:
         self.messages.append({"role": "user", "content": text})
@@ -103,7 +103,7 @@ def trace_runs(traces: Sequence[Trace]) -> Iterator[Run]:
 
 
 def case_run(case: Case) -> Run:
-    """Each need is a step. The history answers the last earlier message, or else the query."""
+    """One step per need. The history's calls follow the last context message, or else the query."""
     run = Run(case.task or case.query)
     earlier = case.context or [case.query] * bool(case.history)
     for number, text in enumerate(earlier, 1):
@@ -127,17 +127,12 @@ def workloads(dev: bool) -> Iterator[Workload]:
     ):
         logs = corpus.train if dev else corpus.train + corpus.dev
         yield Workload(name, list(runs_of(corpus.dev if dev else corpus.test)), corpus.tools, logs)
-    if dev:
-        cases = [
-            c for suite in suites_for_dev() if suite.name.startswith("MCP") for c in suite.cases
-        ]
-    else:
-        cases = mcp_test()
+    cases = [case for suite in well_known_dev() for case in suite.cases] if dev else mcp_test()
     yield Workload("MCP requests", [case_run(case) for case in cases if case.gold])
 
 
 def definitions(tools: Iterable[Tool]) -> list[Message]:
-    """As an agent sends them to Chat Completions, with the search tool."""
+    """The tools in Chat Completions form, with the search tool added."""
     return with_search_tool(
         {
             "type": "function",
@@ -150,7 +145,7 @@ def definitions(tools: Iterable[Tool]) -> list[Message]:
 def systems(
     tools: Sequence[Tool], logs: Sequence[Trace], variants: Sequence[str]
 ) -> Iterator[tuple[str, System]]:
-    """A variant's threshold stays set until the next system is asked for."""
+    """The systems to compare. Use each before taking the next, which undoes its patches."""
     sent, router = definitions(tools), Router.from_tools(tools)
     lexical, count = bm25(router), Selector().max_tools
 
@@ -173,7 +168,7 @@ def systems(
 
 
 def rankings_shared() -> contextlib.AbstractContextManager[Any]:
-    """Settings change no ranking, so the variants of one selector rank each step once."""
+    """Cache `Router.rank`: thresholds do not affect rankings, so variants can share them."""
     rank, known = Router.rank, dict[str, Ranking]()
 
     def shared(router: Router, query: str, k: int, *earlier: Any, **options: Any) -> Ranking:
@@ -217,12 +212,11 @@ def measured(system: System, runs: Sequence[Run], tools: Sequence[Tool]) -> dict
 
 
 def overhead(runs: Sequence[Run], tools: Sequence[Tool], fresh: bool) -> dict[str, Any]:
-    """Milliseconds a step, when each brings the same list, or `fresh` dicts as a proxy gets them.
+    """Milliseconds per step of `select` and `route`. `fresh` parses the tools anew, like a proxy.
 
-    At each step `route` and `select` run back to back, and take turns at going first, so that load
-    hits both alike. An untimed `route` encodes the step's texts, and fresh dicts are parsed
-    before either call, so that both find the CPU's caches alike. A step at which `select` has no
-    need to rank is left out.
+    The two alternate in going first, so that background load affects both equally. An untimed
+    `route` warms the embedding cache, and tools are parsed before either call, so that both start
+    with the same CPU cache. Steps at which `select` does not rank are skipped.
     """
     written = json.dumps(definitions(tools))
     router, selector = Router.from_tools(tools), Selector()

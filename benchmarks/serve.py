@@ -1,7 +1,7 @@
 """Requests per second and latency of `serve` and the Ray example, beside the library's own.
 
 The clients share the machine with the server. Each load lasts a set time. No server is sent a query
-twice, so none is remembered, and an answer that differs from the library's counts as an error.
+twice, so no cache helps, and an answer that differs from the library's counts as an error.
 """
 
 import contextlib
@@ -39,7 +39,7 @@ Row = dict[str, Any]
 
 _SERVE = ["-m", "agent_tool_router.cli", "serve"]
 _RAY = [str(Path(__file__).parents[1] / "examples/ray_serve.py"), "--replicas", "2"]
-# An endpoint, the clients at once, and for how many seconds.
+# Endpoint, concurrent clients, and duration in seconds.
 LOADS = (("/route", 1, 2.0), ("/route", 32, 5.0), ("/select", 16, 3.0))
 _WARM_UP, _K = 16, 5
 _START_SECONDS, _STOP_SECONDS, _RAY_SECONDS = 60, 10, 85
@@ -49,7 +49,7 @@ _START_SECONDS, _STOP_SECONDS, _RAY_SECONDS = 60, 10, 85
 def running(arguments: list[str]) -> Iterator[int]:
     with listen("127.0.0.1", 0) as free:
         port = free.getsockname()[1]
-    # A file, since a pipe would have to be read for as long as any of Ray's processes holds it.
+    # Not a pipe, which would need draining for as long as any Ray process keeps it open.
     with tempfile.NamedTemporaryFile() as output:
         server = subprocess.Popen(
             [sys.executable, *arguments, "--port", str(port)],
@@ -74,7 +74,7 @@ def running(arguments: list[str]) -> Iterator[int]:
 
 
 def _announced(output: str) -> str:
-    """Ray logs the address too, before its replicas are up."""
+    """The output after "Serving ". Ray logs the address earlier too, before it is ready."""
     return Path(output).read_text(errors="replace").partition("Serving ")[2]
 
 

@@ -1,8 +1,8 @@
 """The solver's retrieval, which needs no LLM, on servers that training never saw.
 
-Each request that needs one tool stands for a need, and is looked up four times: in the whole
-catalog, in its tool's server alone (as small as a store), with only its tool taken out, and with
-the tool's whole server taken out.
+Each request that needs one tool is treated as a need, and is looked up four times: in the whole
+catalog, in its tool's server alone (the size of a tool store), with only its tool taken out, and
+with the tool's whole server taken out.
 """
 
 import argparse
@@ -21,9 +21,9 @@ from benchmarks.record import save_result
 from benchmarks.suites import held_out_servers
 
 TARGET = 0.95
-# The kinds closest to a need as an LLM names it.
+# The kinds of request that most resemble an LLM's description of a need.
 NEED_LIKE = ("direct", "keyword")
-# A router for each case would be slow, so the tools of a twentieth of the cases go at once.
+# Building a router per case would be slow, so gold tools are removed one fold at a time.
 FOLDS = 20
 
 Outcome = dict[str, bool]
@@ -63,7 +63,7 @@ def when_absent(
     grid: Grid,
     unit: Callable[[Tool], str | None],
 ) -> dict[Case, Outcome]:
-    """Take out each tool that shares its `unit` with one that would meet the case."""
+    """Score each case with its gold tools removed, and all tools of the same `unit`."""
     unit_of = {tool.name: unit(tool) or tool.name for tool in router.tools}
     folds: dict[int, list[Case]] = {}
     for case in cases:
@@ -117,7 +117,7 @@ def main() -> None:
     options = parser.parse_args()
     suites = held_out_servers("dev" if options.dev else "test")
     suite = next(suite for suite in suites if suite.name == "Held-out servers")
-    # A need stands alone, so a request that leans on earlier messages is not one.
+    # A need has no context, so skip requests that depend on earlier messages.
     cases = [c for c in suite.cases if len(c.gold) == 1 and not c.context and not c.history]
     cases = sorted(cases, key=lambda case: position(case.query))[: options.limit]
     results = measure(suite.tools, cases, DEV_GRID if options.dev else Grid())

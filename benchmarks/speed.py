@@ -19,7 +19,7 @@ _ROUNDS = 3
 
 
 def in_child(name: str, argument: object = "", **variables: str) -> dict[str, Any]:
-    """With an empty embedding cache, and with no time spent asking the hub for news."""
+    """Run one measurement in a new process, with an empty embedding cache and the hub offline."""
     command = [sys.executable, "-m", "benchmarks.speed_child", name, str(argument)]
     with tempfile.TemporaryDirectory() as cache:
         variables |= {"AGENT_TOOL_ROUTER_CACHE": cache, "HF_HUB_OFFLINE": "1"}

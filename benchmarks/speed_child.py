@@ -19,13 +19,13 @@ FIRST_QUERY = "I want to add a checked bag to my reservation"
 
 
 def peak_megabytes() -> float:
-    """Not `ru_maxrss`, which a child inherits from its parent."""
+    """Peak resident memory. `ru_maxrss` will not do, as a child inherits its parent's."""
     status = Path("/proc/self/status").read_text()
     return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
 
 
 def latencies(route: Callable[[Any], object], items: Sequence[Any]) -> dict[str, float]:
-    """Each item is new to the router, so no cache of messages helps."""
+    """Time one call per item. Items are distinct, so the embedding cache does not help."""
     times = []
     for item in items:
         start = time.perf_counter()
@@ -35,7 +35,7 @@ def latencies(route: Callable[[Any], object], items: Sequence[Any]) -> dict[str,
 
 
 def queries(count: int, start: int = 0) -> list[str]:
-    """Requests of every kind that stands alone, as they are mixed in our test split."""
+    """Distinct requests with no context, from the test split."""
     texts = sorted({case.query for case in requests("test") if not case.context})
     return random.Random(0).sample(texts, start + count)[start:]
 
@@ -66,14 +66,14 @@ def ours(_: str) -> dict[str, Any]:
 
 
 def classic(path: str) -> dict[str, Any]:
-    """It too starts from an index that was built before."""
+    """The classic baseline, which like `ours` loads a prebuilt index."""
     import pickle
 
     return _warm(pickle.loads(Path(path).read_bytes()), ["update_reservation_flights"])
 
 
 def made_up_tools(count: int) -> list[tuple[str, str]]:
-    """Short tools from the words of our requests, alike at every size of catalog."""
+    """Short synthetic tools of words from the dev requests, drawn alike at every catalog size."""
     words = [word for case in requests("dev") for word in re.findall(r"\b[a-z]{3,}\b", case.query)]
     draw = random.Random(0).choices
     numbers = random.Random(0).sample(range(100_000, 1_000_000), count)  # All equally long.
@@ -84,7 +84,7 @@ def scale(size: str) -> dict[str, Any]:
     from agent_tool_router import Router
 
     tools, times = made_up_tools(int(size)), []
-    for _ in range(1 + 300_000 // len(tools)):  # As long at each size, so as open to noise.
+    for _ in range(1 + 300_000 // len(tools)):  # Equal total work, so equal noise, at each size.
         router, start = None, time.perf_counter()
         router = Router.from_tools(tools)
         router.route(FIRST_QUERY)

@@ -1,27 +1,34 @@
-"""The catalogs and requests on which routing with no logs is measured."""
+"""The catalogs and requests on which routing is measured."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_tool_router.evaluation.cases import Case, read_case, request_cases
+from agent_tool_router.conversations.traces import Trace
+from agent_tool_router.evaluation.cases import Case, position, read_case, request_cases, step_cases
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.apis import apis, in_a_crowd
 from training.corpora.requests import batch_of, pooled_tools, requests
 from training.corpora.servers import well_known_tools
-from training.corpora.sources import read_lines
-from training.renaming import as_functions
+from training.corpora.sources import is_present, read_lines
+from training.renaming import as_functions, renamed
+from training.scenarios import as_trace
+
+_ONE_TOOL_KINDS = ("direct", "goal", "value")
+_CONVERSATION_KINDS = ("opening", "followup")
 
 
 @dataclass(frozen=True)
 class Suite:
-    """`seen` says what training saw of the catalog; it saw none of the requests."""
-
     name: str
     tools: Sequence[Tool]
+    """If empty, the model's own catalog is used."""
     cases: Sequence[Case]
     seen: str
+    """How much of the catalog was in the training data. None of the requests were."""
+    logs: Sequence[Trace] = ()
+    """The router is fitted on these before it is scored."""
 
 
 def wording(case: Case) -> tuple[str, ...]:
@@ -29,7 +36,7 @@ def wording(case: Case) -> tuple[str, ...]:
 
 
 def untrained(cases: Iterable[Case]) -> list[Case]:
-    """Without the few short requests that were also written, by chance, for training."""
+    """Drop the few short requests that also occur, by chance, in the training data."""
     trained = {
         wording(case) for part in ("train", "ranker") for case in (*requests(part), *apis(part)[1])
     }
@@ -67,20 +74,6 @@ def _well_known(cases: Sequence[Case]) -> list[Suite]:
     ]
 
 
-def _made_up_apis() -> list[Suite]:
-    """As plain functions: alone, with no parameters in a crowd, and beside MCP servers."""
-    tools, everything = apis("dev")[0], untrained(apis("dev")[1])
-    cases = _of_kind(everything, "direct", "goal", "value", "multi", "foreign")
-    talks = _of_kind(everything, "opening", "followup")
-    own, talks = as_functions(tools, talks)
-    crowd = in_a_crowd(tools, apis("ranker")[0])
-    return [
-        Suite("Made-up APIs", *as_functions(tools, cases), "no"),
-        Suite("Made-up APIs, crowded", *as_functions(crowd, cases, typed=False), "other tools"),
-        Suite("Made-up agents", [*own, *well_known_tools()], talks, "no"),
-    ]
-
-
 def suites_for_test() -> list[Suite]:
     public = [
         ("BFCL live", bfcl.bfcl_live(), "14 of its tools"),
@@ -95,17 +88,97 @@ def suites_for_test() -> list[Suite]:
     ]
 
 
-def suites_for_dev() -> list[Suite]:
-    """For choosing settings."""
-    public = [
-        ("BFCL", bfcl.bfcl(), "other tools"),
-        ("BFCL multi-turn", bfcl.bfcl_multi_turn(), "tools"),
-        ("Seal-Tools in-domain", single_turn.seal_tools(), "other tools"),
-        ("SGD", dialogues.sgd(), "no"),
-    ]
+def well_known_dev() -> list[Suite]:
+    return _well_known(_dev_requests("mcp"))
+
+
+def _dev_requests(batch: str) -> list[Case]:
+    return untrained(c for c in requests("dev") if batch_of(c).startswith(batch) and c.gold)
+
+
+def _made_up_apis() -> list[Suite]:
+    """The dev APIs as plain functions: alone, and without parameters among the training APIs."""
+    tools = apis("dev")[0]
+    cases = _of_kind(untrained(apis("dev")[1]), *_ONE_TOOL_KINDS, "multi", "foreign")
+    crowd = in_a_crowd(tools, apis("ranker")[0])
     return [
-        *_well_known(untrained(c for c in requests("dev") if batch_of(c).startswith("mcp"))),
-        *held_out_servers("dev"),
-        *_made_up_apis(),
-        *(Suite(name, c.tools, request_cases(c.dev), seen) for name, c, seen in public),
+        Suite("Made-up APIs", *as_functions(tools, cases), "no"),
+        Suite("Made-up APIs, crowded", *as_functions(crowd, cases, typed=False), "other tools"),
     ]
+
+
+def _made_up_agents() -> Suite:
+    turns = _of_kind(untrained(apis("dev")[1]), *_CONVERSATION_KINDS)
+    own, cases = as_functions(apis("dev")[0], turns)
+    return Suite("Made-up agents", [*own, *well_known_tools()], cases, "no")
+
+
+def suites_for_dev(download: bool = False) -> Iterator[Suite]:
+    """Suites for choosing settings. One whose corpus is absent is skipped, unless `download`."""
+
+    def available(*corpora: str) -> bool:
+        return download or is_present(*corpora)
+
+    yield from _made_up_apis()
+    for name, corpus, load, seen in (
+        ("BFCL", "bfcl", bfcl.bfcl, "other tools"),
+        ("BFCL multi-turn", "bfcl", bfcl.bfcl_multi_turn, "tools"),
+        ("Seal-Tools in-domain", "seal-tools", single_turn.seal_tools, "other tools"),
+        ("SGD", "sgd", dialogues.sgd, "no"),
+    ):
+        if available(corpus):
+            yield Suite(name, load().tools, request_cases(load().dev), seen)
+    if is_present("mcp-servers"):  # It cannot be downloaded.
+        yield _made_up_agents()
+        yield from well_known_dev()
+        if available("toucan"):
+            yield from held_out_servers("dev")
+
+
+def suites_for_gate() -> list[Suite]:
+    """The accuracy test's suites: fixed samples of the dev data that is in the repository."""
+    tools = [tool for tool in apis("dev")[0] if position(f"gate {tool.server}") < 0.5]
+    functions, cases = as_functions(tools, _answerable(untrained(apis("dev")[1]), tools))
+    mcp = [case for case in _dev_requests("mcp") if position(f"gate {case.task}") < 0.6]
+    return [
+        Suite("One tool", functions, _of_kind(cases, *_ONE_TOOL_KINDS), "no"),
+        Suite("Several tools", functions, _of_kind(cases, "multi"), "no"),
+        Suite("Conversations", functions, _of_kind(cases, *_CONVERSATION_KINDS), "no"),
+        Suite("Bundled catalog", (), mcp, "tools"),
+        *_with_logs(),
+    ]
+
+
+def _with_logs() -> list[Suite]:
+    """Held-out servers before and after `fit`. The repository has only their tools' names."""
+    everything = _dev_requests("dev")
+    names = sorted({name for case in everything for need in case.gold for name in need})
+    tools = [Tool(name, server=name.partition("__")[0]) for name in names]
+    tools = [tool for tool in tools if position(f"gate {tool.server}") < 0.4]
+    cases = _answerable(everything, tools)
+    logs, steps = _logs_and_steps(cases)
+    # With an uninformative query, only the order of calls in the logs predicts the next tool.
+    replayed = [Case("go on", c.gold, history=c.history) for c in step_cases(logs) if c.history]
+    # With uninformative names, all accuracy above chance comes from the logs.
+    numbered = {tool.name: f"tool_{number}" for number, tool in enumerate(tools)}
+    numbered_logs, numbered_steps = _logs_and_steps(renamed(cases, numbered))
+    numbered_tools = [Tool(name) for name in numbered.values()]
+    return [
+        Suite("Names only", tools, steps, "no"),
+        Suite("Names only, fitted", tools, steps, "no", logs),
+        Suite("Logged sequences, fitted", tools, replayed, "no", logs),
+        Suite("Numbered tools, fitted", numbered_tools, numbered_steps, "no", numbered_logs),
+    ]
+
+
+def _logs_and_steps(cases: Sequence[Case]) -> tuple[list[Trace], list[Case]]:
+    """Split by task into traces to fit on and steps to score."""
+    logs = [as_trace(case) for case in cases if position(f"logs {case.task}") < 0.6]
+    held_out = (as_trace(case) for case in cases if position(f"logs {case.task}") >= 0.6)
+    return logs, step_cases(held_out)
+
+
+def _answerable(cases: Iterable[Case], tools: Iterable[Tool]) -> list[Case]:
+    """The cases whose every label is one of these tools."""
+    names = {tool.name for tool in tools}
+    return [case for case in cases if case.gold and all(map(names.issuperset, case.gold))]

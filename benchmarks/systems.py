@@ -6,7 +6,6 @@ from typing import Any
 from agent_tool_router import Router
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.metrics import DEPTH, summarise
-from benchmarks.classic import Classic, embed
 
 Rankings = list[list[str]]
 
@@ -24,23 +23,6 @@ def routed(
 
 def each(baseline: Callable[[Case, int], list[str]], cases: Sequence[Case]) -> Rankings:
     return [baseline(case, DEPTH) for case in cases]
-
-
-def by_classic(
-    classic: Classic,
-    cases: Sequence[Case],
-    alpha: float = 1,
-    joined: bool = False,
-    dense: float = 0.5,
-) -> Rankings:
-    """`joined` reads the context and the query as one text. `dense` is the encoder's weight."""
-    queries = [" ".join((*case.context, case.query)) if joined else case.query for case in cases]
-    rankings = []
-    for case, query, vector in zip(cases, queries, embed(classic.model, queries), strict=True):
-        lexical, cosines = classic.halves(query, vector)
-        scores = (1 - dense) * lexical + dense * cosines
-        rankings.append(classic.rerank(scores, case.history, alpha, DEPTH))
-    return rankings
 
 
 def scored(systems: dict[str, Rankings], cases: Sequence[Case]) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from benchmarks.curve import learning_curve
 from benchmarks.record import load_result
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+DEV_METRICS = ("top-1", "recall@5", "ndcg@10")
 _GATEWAY_CALLS = ("direct", "through", "search")
 Rows = Iterable[list[Any]]
 TABLES: dict[str, Callable[[], Rows]] = {}
 
 
 def table(rows: Callable[[], Rows]) -> Callable[[], Rows]:
-    """It stands in the page between `<!-- its_name -->` and `<!-- end -->`."""
+    """Register a table. It is written between `<!-- function_name -->` and `<!-- end -->`."""
     TABLES[rows.__name__] = rows
     return rows
 
@@ -91,6 +92,14 @@ def fitted() -> Rows:
 @table
 def uncovered() -> Rows:
     return compared(load_result("fitted")["costs"], ["unfitted", "ours"], "top-1", "top-5")
+
+
+@table
+def gate() -> Rows:
+    yield ["Suite", "Tools", "Cases", *DEV_METRICS]
+    for name, result in load_result("dev")["suites"].items():
+        sizes = (f"{result[key]:,}" for key in ("tools", "cases"))
+        yield [name, *sizes, *(percent(result[metric]) for metric in DEV_METRICS)]
 
 
 @table

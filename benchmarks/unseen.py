@@ -1,4 +1,4 @@
-"""Routing with no logs: accuracy, ablations, other languages, and telling that no tool fits."""
+"""Routing with no logs: accuracy, ablations, other languages, and no-tool detection."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,15 +11,15 @@ from tqdm import tqdm
 from agent_tool_router import Router
 from agent_tool_router.evaluation.baselines import baselines
 from agent_tool_router.evaluation.cases import Case
-from benchmarks.classic import MINILM, MPNET, Classic
+from benchmarks.classic import MINILM, MPNET, Classic, by_classic
 from benchmarks.record import save_result
 from benchmarks.suites import Suite, mcp_test, suites_for_test, untrained
-from benchmarks.systems import Rankings, by_classic, each, routed, scored
+from benchmarks.systems import Rankings, each, routed, scored
 from training.corpora.requests import pooled_tools, requests
 from training.corpora.servers import well_known_tools
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-# It is so slow that ToolBench alone would take longer than all the rest.
+# mpnet is skipped on larger catalogs: ToolBench alone would take longer than all other suites.
 _MOST_FOR_MPNET = 5000
 _OTHER_ENCODERS = {
     "untuned MiniLM": (MINILM, ("MCP", "Held-out", "BFCL")),
@@ -47,8 +47,8 @@ def measure(suite: Suite) -> dict[str, Any]:
     return {"tools": len(suite.tools), "seen": suite.seen, **scored(systems, cases)}
 
 
-def telling(router: Router, cases: Sequence[Case]) -> dict[str, Any]:
-    """How well `confidence` tells that no tool is needed, and how true the scores are."""
+def no_tool_detection(router: Router, cases: Sequence[Case]) -> dict[str, Any]:
+    """How well `confidence` detects that no tool is needed, and the scores' calibration error."""
     cases = [case for case in cases if case.gold or case.kind == "none"]
     rankings = [router.rank(c.query, 5, c.history, context=c.context) for c in cases]
     needs_tool = np.array([bool(case.gold) for case in cases])
@@ -76,8 +76,8 @@ def main() -> None:
     suites = {suite.name: measure(suite) for suite in tqdm(suites_for_test(), "No logs")}
     own = untrained(requests("test"))
     no_tool = {
-        "MCP": telling(Router.from_tools(well_known_tools()), mcp_test()),
-        "Held-out servers": telling(Router.from_tools(pooled_tools(own)), own),
+        "MCP": no_tool_detection(Router.from_tools(well_known_tools()), mcp_test()),
+        "Held-out servers": no_tool_detection(Router.from_tools(pooled_tools(own)), own),
     }
     save_result("unseen", {"suites": suites, "no tool": no_tool})
 
