@@ -17,7 +17,7 @@ FORKING = """
 import os, sys
 from agent_tool_router import Router
 from agent_tool_router.providers import OutcomeRecord
-from agent_tool_router.ranking import runtime
+from agent_tool_router.encoding import runtime
 
 runtime.cores = lambda: 2  # With one, the session has no thread to lose.
 router, record = Router.from_tools({tools!r}), OutcomeRecord(sys.argv[1])
