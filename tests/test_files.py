@@ -79,6 +79,7 @@ def test_a_short_file_in_the_western_code_page(tmp_path, caplog, query, encoding
         ("Kde je moje zásilka? Chci vrátit zboží, děkuji", "cp1250"),
         ("Siparişim nerede? İade etmek istiyorum", "cp1254"),
         ("Kur yra mano siuntinys? Noriu grąžinti užsakymą", "cp1257"),
+        ("Lunedì alle 9", "cp1252"),
         ("Где моя посылка", "cp1251"),
         ("Πού είναι το δέμα μου", "cp1253"),
         ("我的包裹在哪里", "gbk"),
@@ -90,6 +91,17 @@ def test_other_code_pages(tmp_path, query, encoding, plain_rows):
     text = "query;tool\r\n" + "Refund my last order;refund\r\n" * plain_rows + f"{query};track\r\n"
     rows, errors = read(tmp_path, "a.csv", text.encode(encoding))
     assert (rows[-1][1], errors) == ({"query": query, "tool": "track"}, [])
+
+
+def test_one_intact_row_shows_that_a_file_is_utf8(tmp_path):
+    content = "a,b\nGrüße,1\n".encode() + "café,2\nMuñoz,3\n".encode("cp1252")
+    rows, errors = read(tmp_path, "a.csv", content)
+    assert ([row["a"] for _, row in rows], len(errors)) == (["Grüße"], 2)
+
+
+def test_utf16_with_no_mark_and_a_short_first_line(tmp_path):
+    rows, errors = read(tmp_path, "a.json", '[\n{"a": "é"}\n]'.encode("utf-16-le"))
+    assert ([row for _, row in rows], errors) == ([{"a": "é"}], [])
 
 
 def test_the_only_accent_may_come_late(tmp_path):

@@ -32,7 +32,7 @@ StoreOption = Annotated[
         "--store",
         metavar="FOLDER",
         help="The tool store. Default: $AGENT_TOOL_ROUTER_STORE, or "
-        "~/.local/share/agent-tool-router/tools.",
+        "agent-tool-router/tools in your data folder (~/.local/share on Linux).",
     ),
 ]
 

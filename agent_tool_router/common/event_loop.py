@@ -1,4 +1,4 @@
-"""Run the caller's functions, and ours for a caller that has no event loop."""
+"""Bridge sync and async code: await any callback, and run a coroutine from sync code."""
 
 import asyncio
 import functools
@@ -23,7 +23,7 @@ async def run_callback(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run on one lasting loop: a model's client keeps connections that work only on their own."""
+    """Run on a shared background loop, since an LLM client's connections are tied to one loop."""
     with _starting:
         loop, thread = _background(os.getpid())
     if thread is threading.current_thread():

@@ -10,8 +10,10 @@ _NAME = "agent-tool-router"
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get(FOLDER_VARIABLE):
-        return Path(chosen)
+    return Path(os.environ.get(FOLDER_VARIABLE) or default_cache_folder())
+
+
+def default_cache_folder() -> Path:
     return _xdg("XDG_CACHE_HOME", ".cache") or platformdirs.user_cache_path(_NAME, False)
 
 

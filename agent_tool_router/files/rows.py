@@ -91,7 +91,7 @@ def _rows_and_errors(path: Path, split_array: bool) -> Rows:
                 return
             head = stream.peek(4)
             # A pipe can be read only once, so it is judged by what has arrived.
-            encoding = _file_encoding(path) if path.is_file() else encoding_of(io.BytesIO(head))
+            encoding = encoding_of(head, _byte_lines(path) if path.is_file() else io.BytesIO(head))
             if not encoding.startswith("utf"):
                 _log.warning("%s: read as %s; if that is wrong, save it as UTF-8", path, encoding)
             with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
@@ -114,13 +114,10 @@ def _open(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _file_encoding(path: Path) -> str:
-    def lines() -> Iterator[bytes]:
-        # A cut-off archive is reported when its rows are read.
-        with contextlib.suppress(*_READ_ERRORS), _open(path) as stream:
-            yield from stream
-
-    return encoding_of(lines())
+def _byte_lines(path: Path) -> Iterator[bytes]:
+    # A cut-off archive is reported when its rows are read.
+    with contextlib.suppress(*_READ_ERRORS), _open(path) as stream:
+        yield from stream
 
 
 def _line_rows(name: str, lines: Iterable[str]) -> Rows:

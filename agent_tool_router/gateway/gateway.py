@@ -92,7 +92,7 @@ class Gateway:
                 tasks.cancel_scope.cancel()
 
     def agent_session(self, connection: str | None) -> AgentSession:
-        """A connection's own. A request that is on none gets one that is not kept."""
+        """The session of a client's connection. Without a connection, a temporary session."""
         if connection is None:
             return AgentSession(self._write)
         if connection not in self._agent_sessions:
@@ -130,7 +130,7 @@ class Gateway:
         return [entries[name] for name in names], not ranking.no_tool_fits
 
     async def find(self, name: str) -> CatalogEntry:
-        """The tool of exactly this name, once a start of its server that is under way is over."""
+        """The tool with exactly this name. Waits for its server if that is starting."""
         upstream = self.catalog.upstream_of(name)
         await (upstream.wait() if upstream else self._start_up(self._upstreams))
         if name in self.catalog.entries:

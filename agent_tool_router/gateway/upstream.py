@@ -137,7 +137,7 @@ class Upstream:
         traffic = Traffic()
         try:
             with watching(traffic), anyio.move_on_after(self._timeouts.start) as starting:
-                async with self._connection.open() as client:
+                async with self._connection.open(starting) as client:
                     await self._list(client)
                     starting.deadline = math.inf
                     await self._serve(client)

@@ -1,15 +1,7 @@
 """Run a chat request in rounds: while the model only searches, answer it and ask again."""
 
 import contextlib
-from collections.abc import (
-    AsyncGenerator,
-    Awaitable,
-    Callable,
-    Coroutine,
-    Iterable,
-    Iterator,
-    Mapping,
-)
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -136,6 +128,7 @@ class Rounds:
         self._completion = _as_async(completion) if blocking else completion
         self._select = _as_async(selector.select) if blocking else selector.aselect
         self._answer = _as_async(selector.answer) if blocking else selector.aanswer
+        self._read: Callable[..., Awaitable[Any]] = _as_async(next) if blocking else anext
 
     async def run(self) -> Any:
         offered = await self._select(*self._round.arguments)
@@ -144,25 +137,33 @@ class Rounds:
         is_stream = self._request.get("stream") and not isinstance(response, ModelResponse)
         if is_stream and offers_search(self._round, offered):
             streams = [StreamedRound(response)]
-            chunks = self.chunks(streams)
-            return JoinedStream(streams, _iterate_blocking(chunks) if self._blocking else chunks)
+            chunks = self._blocking_chunks(streams) if self._blocking else self.chunks(streams)
+            return JoinedStream(streams, chunks)
         while self._round.searches(response):
             response = billed(await self._next_round(response), response)
         return response
 
     async def chunks(self, streams: list[StreamedRound]) -> AsyncGenerator[Any, None]:
         """The chunks of every round. Each later round is appended to `streams` as it starts."""
-        while True:
-            current = streams[-1]
-            stream = _as_async_stream(current.stream) if self._blocking else current.stream
-            async for chunk in stream:
-                for shown in current.read(chunk):
-                    yield shown
-            for shown in current.end(last=not self._goes_on(current)):
-                yield shown
-            if not self._goes_on(current):  # Asked again: the caller may have closed the stream.
-                return
-            streams.append(StreamedRound(await self._next_round(current.response()), current))
+        while (ready := await self._advance(streams)) is not None:
+            for chunk in ready:
+                yield chunk
+
+    def _blocking_chunks(self, streams: list[StreamedRound]) -> Iterator[Any]:
+        # Not through `chunks`: an event loop that ends would close an async generator mid-stream.
+        while (ready := finish_blocking(self._advance(streams))) is not None:
+            yield from ready
+
+    async def _advance(self, streams: list[StreamedRound]) -> list[Any] | None:
+        """Read one chunk, or start the next round. Returns chunks to pass on; None at the end."""
+        current = streams[-1]
+        if not current.ended:
+            chunk = await self._read(current.stream, None)
+            return current.end(not self._goes_on(current)) if chunk is None else current.read(chunk)
+        if not self._goes_on(current):
+            return None
+        streams.append(StreamedRound(await self._next_round(current.response()), current))
+        return []
 
     def _goes_on(self, current: StreamedRound) -> bool:
         return self._round.searchable and current.only_searched and not current.closed
@@ -190,22 +191,11 @@ def finish_blocking(work: Coroutine[Any, Any, Any]) -> Any:
     raise RuntimeError("a sync call tried to wait on an event loop")
 
 
-def _iterate_blocking(chunks: AsyncGenerator[Any, None]) -> Iterator[Any]:
-    with contextlib.suppress(StopAsyncIteration):
-        while True:
-            yield finish_blocking(chunks.asend(None))
-
-
 def _as_async(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
     async def call(*arguments: Any, **options: Any) -> Any:
         return function(*arguments, **options)
 
     return call
-
-
-async def _as_async_stream(chunks: Iterable[Any]) -> AsyncGenerator[Any, None]:
-    for chunk in chunks:
-        yield chunk
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ class StreamedRound:
         self.stream = stream
         self.closed = False
         """Whether the caller closed the stream, in which case no further round starts."""
+        self.ended = False
         self._earlier = earlier
         self._id: str | None = earlier._id if earlier else None
         self._chunks: list[Any] = []
@@ -56,6 +57,7 @@ class StreamedRound:
 
     def end(self, last: bool) -> list[Any]:
         """The held-back chunks. Only the last round's keep their finish reason and usage."""
+        self.ended = True
         for chunk in self._ending:
             self._settle_usage(chunk, last)
             for choice in chunk.choices:

@@ -56,7 +56,8 @@ class MessageRows:
             if isinstance(row, dict) and row.get("role") in ("tool", "function"):
                 reports_failure(row.get, strict=True)  # A live conversation is read more leniently.
         except TraceError:
-            row = row | {"is_error": True}  # Stored anyway, or its call would count as a success.
+            # Keep the row as a failure: a call with no result would be learned as a success.
+            row = row | {"is_error": True}
             raise
         finally:
             if task is None and location.endswith("]"):

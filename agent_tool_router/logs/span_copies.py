@@ -76,7 +76,7 @@ def _outer(span: Span, executions: dict[str, Span]) -> Span | None:
 
 
 def _encloses(outer: Span, inner: Span) -> bool:
-    """Whether `outer` wraps the same call. In one layer, it must also have a longer tool name."""
+    """Whether `outer` wraps `inner`. In one layer, a wrapper has the longer (prefixed) name."""
     distinct = outer.layer != inner.layer or len(outer.tool or "") > len(inner.tool or "")
     return distinct and outer.start <= inner.start and inner.end <= outer.end
 

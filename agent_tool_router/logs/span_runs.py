@@ -44,7 +44,8 @@ class Spans:
         self._groups.add(
             trace_id, [getattr(span, field.name) for field in dataclasses.fields(span)]
         )
-        if span.failed is None:  # The span is still stored, or its call would count as a success.
+        # Raised after storing it: a call with no span would be learned as a success.
+        if span.failed is None:
             raise TraceError("the span's status does not say whether the call succeeded")
         return declared
 

@@ -20,15 +20,25 @@ from agent_tool_router.mcp.lines import MAX_MESSAGE_BYTES
 from agent_tool_router.mcp.listing import SkipMalformedTools
 from agent_tool_router.mcp.replies import ScreenedBody, is_compressed
 from agent_tool_router.mcp.stdio import spawn
-from agent_tool_router.mcp.traffic import note_request, note_response
+from agent_tool_router.mcp.traffic import REDIRECTS, note_request, note_response
 
 _CONNECT_SECONDS = 30
-_NO_HANDSHAKE_CODES = (types.METHOD_NOT_FOUND, types.UNSUPPORTED_PROTOCOL_VERSION)
+_NO_HANDSHAKE_CODES = (
+    types.METHOD_NOT_FOUND,
+    types.UNSUPPORTED_PROTOCOL_VERSION,
+    types.INVALID_REQUEST,
+    types.INVALID_PARAMS,
+)
+_SESSION_SURVIVES = (402, 408, 413, 429)
+"""HTTP statuses that refuse one request. Any other may mean that an SSE session is gone."""
 _STREAM_CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError)
+
+_without_handshake: set[str] = set()
+"""The servers known to refuse `initialize`, so that each is not started twice every time."""
 
 
 class Connection:
-    """It can be opened again once it has closed.
+    """Opens SDK clients of one server, one at a time.
 
     `headers` are sent beside the config's, `transport` replaces the network, and `redact` is
     applied to every HTTP reply. `on_message` is given the server's notifications.
@@ -47,31 +57,38 @@ class Connection:
         self.messages_received = 0
         self._headers, self._transport = headers or {}, transport
         self._redact, self._on_message = redact, on_message
-        transport_name = server.transport if isinstance(server, HttpServer) else "stdio"
-        self._is_sse, self._has_posted = transport_name == "sse", False
-        # Some stdio and SSE servers exit or stall if their first message is not `initialize`.
-        self._mode = "auto" if transport_name == "http" else "legacy"
+        self._kind = server.transport if isinstance(server, HttpServer) else "stdio"
 
     @contextlib.asynccontextmanager
-    async def open(self) -> AsyncIterator[Client]:
+    async def open(self, starting: anyio.CancelScope | None = None) -> AsyncIterator[Client]:
+        """`starting` is the caller's time limit, which begins anew if a second start is needed."""
+        began, key = anyio.current_time(), _identity(self.server)
         async with contextlib.AsyncExitStack() as stack:
-            try:
-                client = await stack.enter_async_context(self._client())
-            except Exception as error:
-                if self._mode == "auto" or not any(map(_refuses_handshake, causes(error))):
-                    raise
-                self._mode = "auto"  # Servers of revision 2026-07-28 have no `initialize`.
-                client = await stack.enter_async_context(self._client())
+            client = None
+            # Some stdio and SSE servers exit or stall if their first message is not `initialize`.
+            if self._kind != "http" and key not in _without_handshake:
+                try:
+                    client = await stack.enter_async_context(self._client("legacy"))
+                except Exception as error:
+                    if not any(map(_refuses_handshake, causes(error))):
+                        raise
+                if client is None and starting:
+                    starting.deadline += anyio.current_time() - began
+            if client is None:  # Servers of revision 2026-07-28 have no `initialize`.
+                _without_handshake.discard(key)
+                client = await stack.enter_async_context(self._client("auto"))
+                if self._kind != "http":
+                    _without_handshake.add(key)
             yield client
 
     async def wait_closed(self) -> None:
         """Wait until the server ends the open connection, which the SDK's client does not tell."""
         await self._closed.wait()
 
-    def _client(self) -> Client:
+    def _client(self, mode: str) -> Client:
         return Client(
             self._streams(),
-            mode=self._mode,
+            mode=mode,
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
@@ -109,7 +126,7 @@ class Connection:
         # A compressed reply could be neither bounded nor redacted.
         http.headers["Accept-Encoding"] = "identity"
         # The SDK's own limit on an event, 1 MiB, is less than a screenshot.
-        if self._is_sse:
+        if self._kind == "sse":
             async with sse_client(
                 server.url,
                 httpx_client_factory=lambda *_, **__: http,
@@ -134,23 +151,25 @@ class Connection:
     async def _on_response(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             note_response(response)
-            if self._is_sse and response.is_error:
+            if self._kind == "sse" and not (response.is_success or _is_followed(response)):
                 await self._fail_request(response)
         if is_compressed(response):
             if self._redact:
                 raise UnusableServerError("compressed its reply, though asked not to")
         elif isinstance(response.stream, httpx2.AsyncByteStream):
-            endless = response.headers.get("Content-Type", "").startswith("text/event-stream")
+            endless = response.request.method == "GET"  # The stream of the server's messages.
             response.stream = ScreenedBody(response.stream, self._redacted, endless=endless)
 
     async def _fail_request(self, response: httpx2.Response) -> None:
-        """Answer a refused SSE request. The SDK would log its URL and go on waiting."""
+        """Fail a refused SSE request at once. The SDK would log its URL and go on waiting."""
         status, response.status_code = response.status_code, HTTPStatus.ACCEPTED
         request = json.loads(await response.request.aread())
-        if status == HTTPStatus.NOT_FOUND:  # The server no longer has the session.
+        if "id" not in request or "method" not in request:
+            return  # Nothing waits for a notification or a response.
+        if status not in _SESSION_SURVIVES:
             self._inbox.close()
             self._closed.set()
-        elif "id" in request and "method" in request:
+        else:
             error = types.ErrorData(code=types.INTERNAL_ERROR, message=f"HTTP {status}")
             reply = types.JSONRPCError(jsonrpc="2.0", id=request["id"], error=error)
             with contextlib.suppress(*_STREAM_CLOSED):
@@ -165,3 +184,16 @@ class Connection:
 
 def _refuses_handshake(error: BaseException) -> bool:
     return isinstance(error, MCPError) and error.code in _NO_HANDSHAKE_CODES
+
+
+def _identity(server: ServerConfig) -> str:
+    return server.url if isinstance(server, HttpServer) else repr((server.command, server.args))
+
+
+def _is_followed(response: httpx2.Response) -> bool:
+    """Whether this is a redirect that the SDK follows: one that keeps the method and the origin."""
+    if response.status_code not in REDIRECTS or "Location" not in response.headers:
+        return False
+    old = response.request.url
+    new = old.join(response.headers["Location"])
+    return (new.host, new.port) == (old.host, old.port) and new.scheme in (old.scheme, "https")

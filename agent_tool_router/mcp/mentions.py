@@ -47,7 +47,7 @@ class Mentions:
         return tool.name.casefold() in self._identifiers
 
     def emphasis(self, server: str, beside: str, tool: Tool) -> int:
-        """How the request refers to `server`, when choosing it or `beside` to run `tool`."""
+        """How strongly the request names `server`, as against the rival server `beside`."""
         if any(name.startswith(server.casefold() + SERVER_SEPARATOR) for name in self._identifiers):
             return TARGETED
         spellings = _spellings(server, beside)
@@ -60,7 +60,7 @@ class Mentions:
         return RULED_OUT if spellings & self._negated else UNNAMED
 
     def prefers_server(self, server: str, tool: Tool) -> bool:
-        """Whether the request asks for `server` more than for this tool's."""
+        """Whether the request names `server` more strongly than the tool's own server."""
         own = str(tool.server)
         emphasis = self.emphasis(server, own, tool)
         # Naming `db-staging` also contains the word `db`, but does not ask for the server `db`.

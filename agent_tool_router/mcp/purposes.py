@@ -71,7 +71,10 @@ class Purpose:
         return bool(alike and synonyms and apart and self.verb not in (None, "delete"))
 
     def _reads_beside(self, other: "Purpose") -> bool:
-        """Whether it reads. A verbless name does if `other` reads and its text has those words."""
+        """Whether this tool only reads.
+
+        A name with no verb, such as `weather`, counts if `other` reads and mentions its subjects.
+        """
         if self.verb is None and other.verb == "read":
             return not self.writes and self.subjects - self.server <= other.text
         return self.verb == "read"

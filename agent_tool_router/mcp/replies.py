@@ -8,13 +8,13 @@ from agent_tool_router.mcp import lines
 
 
 class ReplyTooLargeError(httpx2.StreamError, httpx2.SSEError):
-    """Of these kinds, so that the SDK fails the one request and keeps the connection."""
+    """With these base classes, the SDK fails only the one request and keeps the connection."""
 
 
 class ScreenedBody(httpx2.AsyncByteStream):
     """Yields whole lines, so that a secret that `screen` looks for is never split across chunks.
 
-    The size limit applies to the whole body, or to each line of an `endless` event stream.
+    The size limit applies to the whole body, or to each line of an `endless` stream.
     """
 
     def __init__(

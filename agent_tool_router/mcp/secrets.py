@@ -28,14 +28,15 @@ _MIN_CHARS = 8
 
 def error_redactor(*servers: ServerConfig, given: Mapping[str, str] | None = None) -> Redactor:
     """Removes whatever may be a credential: in these configs, or in headers `given` for them."""
-    return _redactor(value for server in servers for value in _possible_secrets(server, given))
+    return Redactor(_labels(x for server in servers for x in _possible_secrets(server, given)))
 
 
 def result_redactor(server: ServerConfig, given: Mapping[str, str]) -> Redactor:
     """Removes only what is surely a credential, since the rest of a result is the user's data."""
     named = [value for name, value in _settings(server) if _SECRET_NAME.search(name)]
     named_given = [value for name, value in given.items() if _SECRET_NAME.search(name)]
-    return _redactor([*named, *(named_given or given.values())])
+    # Base64 is matched by fragments, which could corrupt a file or an image in a result.
+    return Redactor(_labels([*named, *(named_given or given.values())]), in_base64=False)
 
 
 def _settings(server: ServerConfig) -> list[tuple[str, str]]:
@@ -58,7 +59,7 @@ def _possible_secrets(server: ServerConfig, given: Mapping[str, str] | None) -> 
     return [*values, *long_words, *(x for each in _UNNAMED_SECRETS for x in each.findall(text))]
 
 
-def _redactor(secrets: Iterable[str]) -> Redactor:
+def _labels(secrets: Iterable[str]) -> dict[str, str]:
     # "Bearer abc" is as likely to come back as "abc".
     parts = (part for secret in secrets for part in (secret, secret.rpartition(" ")[2]))
-    return Redactor({part: REDACTED for part in parts if len(part) >= _MIN_CHARS})
+    return {part: REDACTED for part in parts if len(part) >= _MIN_CHARS}

@@ -10,7 +10,8 @@ import httpx2
 
 from agent_tool_router.mcp.failures import REFUSALS, causes
 
-_REDIRECTS = {307, 308}
+REDIRECTS = {307, 308}
+"""The statuses that ask for the same request to be sent elsewhere."""
 
 
 @dataclass(slots=True)
@@ -25,7 +26,7 @@ class Traffic:
     def turned_away(self, error: BaseException) -> bool:
         """Whether it is certain that the server did not act on the request."""
         unanswered = self.sent - self.statuses.total()
-        if final := self.statuses.keys() - _REDIRECTS:
+        if final := self.statuses.keys() - REDIRECTS:
             return not unanswered and final <= REFUSALS
         unconnected = httpx2.ConnectError | httpx2.ConnectTimeout
         return unanswered == 1 and any(isinstance(cause, unconnected) for cause in causes(error))

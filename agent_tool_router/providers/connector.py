@@ -51,7 +51,7 @@ class ProviderSession:
     timeout: float
     redact: Redactor
     traffic: Traffic = field(default_factory=Traffic)
-    """That of the latest listing or call."""
+    """The HTTP requests of the latest listing or call."""
 
     async def list_tools(self, until: str | None = None) -> dict[str, types.Tool]:
         """The tools that may be offered, by name. Paging stops at the page that has `until`."""
@@ -153,7 +153,7 @@ class Connector:
         finished = False
         try:
             with watching(traffic), anyio.fail_after(self.timeout) as scope:
-                async with connection.open() as client:
+                async with connection.open(scope) as client:
                     scope.deadline = math.inf
                     try:
                         yield ProviderSession(server, client, self.timeout, redact)

@@ -117,7 +117,7 @@ class Executor:
             try:
                 handoff = await self._failover.next_handoff(run.task, run.attempts)
             except DeciderUnreachableError:
-                # What the fallback will call is unknown, so nothing may have happened yet.
+                # The fallback could repeat a write, so it runs only if no call took effect.
                 if self._fallback is None or any(each.effect != "none" for each in run.attempts):
                     raise
                 value = await self._own_code(self._fallback, run.task)
@@ -145,7 +145,7 @@ class Executor:
                 await tool.finish()
         except ExecutionError as raised:
             error = raised
-        # The tool's own word counts, whether the agent wrapped its error or swallowed it.
+        # The tool's error takes precedence, even if the agent wrapped or swallowed it.
         error = (tool and tool.error) or error
         results = tool.results if tool else []
         run.tool_results += results

@@ -73,7 +73,7 @@ class LocalDecider:
             for name in self._servers
             if name not in tried and now - self._listed_at.get(name, -math.inf) > self._refresh
         ]
-        # A provider that could not be listed holds up no decision until its health is back.
+        # An unhealthy provider whose listing failed is asked again only if no other fits.
         resting = [n for n in due if n in self._unlisted and healths.get(n, 1.0) < HEALTHY]
         await self._list([name for name in due if name not in resting])
         tool = await asyncio.to_thread(self._choose, task, tried)

@@ -147,16 +147,20 @@ async def test_a_server_on_the_older_sse_transport():
             assert (await call(client, "old__ping")).content[0].text == "pong"
 
 
-@pytest.mark.parametrize(("status", "problem"), [(429, "answered HTTP 429"), (404, "stopped")])
-async def test_a_call_that_an_sse_server_refuses_fails_at_once(status, problem, caplog):
+@pytest.mark.parametrize(
+    ("status", "problem", "sessions"),
+    [(429, "HTTP 429", 1), (500, "HTTP 500", 2), (400, "stopped", 2), (302, "stopped", 2)],
+)
+async def test_a_call_that_an_sse_server_refuses_fails_at_once(status, problem, sessions, caplog):
     server = MCPServer("old")
     server.add_tool(lambda: "pong", name="ping")
     with serving(server.sse_app(), "/sse") as old:
         async with connect({"old": {"url": old.url}}) as client:
-            old.fault = Fault(status, "call")
+            old.fault = Fault(status, "call", location="/login")
             assert problem in error_of(await call(client, "old__ping"))
             old.fault = None
             await until(lambda: works(client, "old__ping"))
+    assert sum(b'"initialize"' in body for _, body in old.requests) == sessions
     assert "session_id" not in caplog.text
 
 

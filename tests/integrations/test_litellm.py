@@ -194,6 +194,17 @@ def test_streamed_calls_beside_a_search_are_numbered_without_it(model, complete,
     assert finish_reasons(chunks) == ["tool_calls"]
 
 
+def test_a_sync_stream_outlasts_the_event_loop_that_began_it(model):
+    model.script(Reply("Let me see. ", (call(SEARCH, query=COMMIT),)), ANSWER)
+    stream = route_tools(litellm.completion, SELECTOR)(MODEL, ASK, tools=CHAT_TOOLS, stream=True)
+
+    async def first_chunk():
+        return next(stream)
+
+    whole = litellm.stream_chunk_builder([asyncio.run(first_chunk()), *stream])
+    assert whole.choices[0].message.content == f"Let me see. {ANSWER}"
+
+
 @wrapped
 def test_a_stream_of_nothing_but_searches_ends(model, complete):
     model.default = call(SEARCH, query=COMMIT)

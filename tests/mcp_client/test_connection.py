@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import MCPError
 
+from agent_tool_router.mcp import lines
 from agent_tool_router.mcp.config import HttpServer
 from agent_tool_router.mcp.connection import Connection
 from agent_tool_router.mcp.secrets import result_redactor
@@ -74,3 +75,24 @@ def test_concurrent_calls_each_see_their_own_status():
             return await asyncio.gather(*(seen_by(client, status) for status in statuses))
 
     assert asyncio.run(run()) == [(401, True), (402, True), (503, False)]
+
+
+def test_the_size_limit_is_on_a_whole_streamed_reply(monkeypatch):
+    monkeypatch.setattr(lines, "MAX_MESSAGE_BYTES", 5_000)
+
+    async def padded(message):
+        reply = {"jsonrpc": "2.0", "id": message["id"], "result": {"content": [], **STAMP}}
+
+        async def events():
+            for _ in range(10):
+                yield b": " + b"x" * 1_000 + b"\n\n"
+            yield f"data: {json.dumps(reply)}\n\n".encode()
+
+        return httpx2.Response(200, content=events(), headers={"Content-Type": "text/event-stream"})
+
+    async def call():
+        async with Connection(SERVER, transport=server_that(padded)).open() as client:
+            with pytest.raises(MCPError, match="over 5,000 bytes"):
+                await client.call_tool("echo", {})
+
+    asyncio.run(call())

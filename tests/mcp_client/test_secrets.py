@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 
 from agent_tool_router.mcp.config import HttpServer, StdioServer
@@ -38,3 +40,10 @@ def test_a_result_loses_only_credentials_and_an_error_whatever_may_be_one():
 def test_a_credential_is_hidden_in_a_url_too():
     redact = error_redactor(StdioServer("a", "run", (), {"KEY": "ab+cd/ef=="}))
     assert redact("GET /v1?key=ab%2Bcd%2Fef%3D%3D failed") == "GET /v1?key=[redacted] failed"
+
+
+def test_base64_is_redacted_in_an_error_and_left_whole_in_a_result():
+    server = HttpServer("a", "https://a.example", {"X-Project-Key": "production"})
+    blob = base64.b64encode(b"An introduction to production").decode()
+    assert result_redactor(server, {})(blob) == blob
+    assert "[redacted]" in error_redactor(server)(blob)

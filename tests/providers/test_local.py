@@ -164,11 +164,16 @@ def test_a_stdio_provider_serves_beside_one_that_cannot_start(tmp_path):
 KEY = "k3y-0123456789-abcdefghij"
 
 
-@pytest.mark.parametrize("modes", [(), ("modern",)])
-def test_a_stdio_provider_that_insists_on_the_handshake_or_has_none(tmp_path, modes):
-    executor, _ = timed({"mcpServers": {"child": Child(tmp_path, "child", *modes).config}})
+@pytest.mark.parametrize(
+    ("modes", "starts"), [((), 2), (("modern",), 3), (("modern", "strict"), 3)]
+)
+def test_a_stdio_provider_that_insists_on_the_handshake_or_has_none(tmp_path, modes, starts):
+    child = Child(tmp_path, "child", *modes)
+    executor, _ = timed({"mcpServers": {"child": child.config}})
     result = asyncio.run(executor.call("repeat the arguments", lambda task, tool: {"a": 1}))
     assert result.value.structured_content == {"a": 1}
+    # Once to list, once to call, and once to learn that it has no handshake.
+    assert len(child.events("start")) == starts
 
 
 def test_an_sse_provider_serves_a_large_result_and_may_repeat_its_key_in_its_endpoint():

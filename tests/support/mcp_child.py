@@ -9,6 +9,7 @@ first message is not `initialize`. Modes:
     broken    exit at once
     stubborn  have a child, and outlive both the end of input and SIGTERM
     modern    speak only revision 2026-07-28
+    strict    and answer any other method with "invalid request"
     flawed    also list the tools of `flawed_tools.json`
     whole     but not those with half a character
 """
@@ -95,7 +96,8 @@ def serve():
             if (result := handlers[method](message.get("params") or {})) is not None:
                 send(id=message["id"], result=result | stamp)
         elif "id" in message:
-            send(id=message["id"], error={"code": -32601, "message": "Method not found"})
+            code = -32600 if "strict" in MODES else -32601
+            send(id=message["id"], error={"code": code, "message": "Method not found"})
 
 
 pids = [os.getpid()]

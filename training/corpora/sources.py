@@ -12,6 +12,7 @@ import urllib.request
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from agent_tool_router.common.folders import default_cache_folder
 from agent_tool_router.errors import InputError
 
 SOURCES: dict[str, dict[str, Any]] = json.loads(
@@ -22,8 +23,7 @@ FOLDER_VARIABLE = "AGENT_TOOL_ROUTER_CORPORA"
 
 def corpora_folder() -> Path:
     """The folder of corpora. Each has a subfolder, with its files at their upstream paths."""
-    default = Path.home() / ".cache" / "agent-tool-router" / "corpora"
-    return Path(os.environ.get(FOLDER_VARIABLE) or default)
+    return Path(os.environ.get(FOLDER_VARIABLE) or default_cache_folder() / "corpora")
 
 
 def is_present(*names: str) -> bool:
