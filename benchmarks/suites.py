@@ -52,7 +52,7 @@ def _of_kind(cases: Sequence[Case], *kinds: str) -> list[Case]:
 
 
 def held_out_servers(part: str) -> list[Suite]:
-    cases = untrained(c for c in requests(part) if batch_of(c).startswith(part) and c.gold)
+    cases = _answered_requests(part, batch=part)
     tools = pooled_tools(cases)
     english = [case for case in cases if case.kind != "foreign"]
     return [
@@ -89,11 +89,11 @@ def suites_for_test() -> list[Suite]:
 
 
 def well_known_dev() -> list[Suite]:
-    return _well_known(_dev_requests("mcp"))
+    return _well_known(_answered_requests("dev", batch="mcp"))
 
 
-def _dev_requests(batch: str) -> list[Case]:
-    return untrained(c for c in requests("dev") if batch_of(c).startswith(batch) and c.gold)
+def _answered_requests(part: str, batch: str) -> list[Case]:
+    return untrained(c for c in requests(part) if batch_of(c).startswith(batch) and c.gold)
 
 
 def _made_up_apis() -> list[Suite]:
@@ -139,7 +139,11 @@ def suites_for_gate() -> list[Suite]:
     """The accuracy test's suites: fixed samples of the dev data that is in the repository."""
     tools = [tool for tool in apis("dev")[0] if position(f"gate {tool.server}") < 0.5]
     functions, cases = as_functions(tools, _answerable(untrained(apis("dev")[1]), tools))
-    mcp = [case for case in _dev_requests("mcp") if position(f"gate {case.task}") < 0.6]
+    mcp = [
+        case
+        for case in _answered_requests("dev", batch="mcp")
+        if position(f"gate {case.task}") < 0.6
+    ]
     return [
         Suite("One tool", functions, _of_kind(cases, *_ONE_TOOL_KINDS), "no"),
         Suite("Several tools", functions, _of_kind(cases, "multi"), "no"),
@@ -151,7 +155,7 @@ def suites_for_gate() -> list[Suite]:
 
 def _with_logs() -> list[Suite]:
     """Held-out servers before and after `fit`. The repository has only their tools' names."""
-    everything = _dev_requests("dev")
+    everything = _answered_requests("dev", batch="dev")
     names = sorted({name for case in everything for need in case.gold for name in need})
     tools = [Tool(name, server=name.partition("__")[0]) for name in names]
     tools = [tool for tool in tools if position(f"gate {tool.server}") < 0.4]

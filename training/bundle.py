@@ -103,7 +103,7 @@ def _name_only(catalog: ToolIndex, number: int) -> Tool:
 def build_bundle(base: Model) -> Model:
     tools = bundled_tools()
     catalog = base.tool_index
-    for start in tqdm(range(0, len(tools), 2000), "ToolIndex"):
+    for start in tqdm(range(0, len(tools), 2000), "Catalog"):
         catalog = catalog.edited(tools[start : start + 2000], (), base.encoder)
     model = dataclasses.replace(base, tool_index=catalog)
     replay = None

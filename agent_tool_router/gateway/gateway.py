@@ -13,6 +13,7 @@ import anyio
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
+from agent_tool_router.common.arguments import Location
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError
 from agent_tool_router.gateway.catalog import Catalog, CatalogEntry
@@ -20,14 +21,18 @@ from agent_tool_router.gateway.health import by_health
 from agent_tool_router.gateway.session import AgentSession
 from agent_tool_router.gateway.trace_log import TraceLog
 from agent_tool_router.gateway.upstream import Timeouts, Upstream, UpstreamError
-from agent_tool_router.mcp.config import ServerConfig, SkippedServer, StdioServer, read_usable
+from agent_tool_router.mcp.config import (
+    Config,
+    ServerConfig,
+    SkippedServer,
+    StdioServer,
+    read_usable,
+)
 from agent_tool_router.mcp.failures import Failure
 from agent_tool_router.mcp.outcomes import OutcomeRecord
 from agent_tool_router.mcp.secrets import error_redactor
 from agent_tool_router.router import Router
 from agent_tool_router.tools import SERVER_SEPARATOR
-
-File = str | os.PathLike[str]
 
 START_UP_SECONDS = 10.0
 """For this long after the start, a search waits for servers rather than answer without them."""
@@ -47,12 +52,12 @@ class Gateway:
 
     def __init__(
         self,
-        config: File | Mapping[str, Any],
+        config: Config,
         *,
         router: Router | None = None,
         pin: Iterable[str] = (),
         deny: Iterable[str] = (),
-        log: File | None = None,
+        log: Location | None = None,
         outcomes: OutcomeRecord | None = None,
         start_timeout: float = 60.0,
         call_timeout: float = 300.0,
@@ -217,7 +222,7 @@ def _seconds(value: Any, kind: str) -> float:
     return float(value)
 
 
-def _is_us(server: ServerConfig, config: File | Mapping[str, Any]) -> bool:
+def _is_us(server: ServerConfig, config: Config) -> bool:
     """A client's own config may list this gateway, which would then start itself without end."""
     if isinstance(config, Mapping) or not isinstance(server, StdioServer):
         return False

@@ -27,13 +27,13 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 from agent_tool_router import providers
 from agent_tool_router.common.event_loop import run_blocking
 from agent_tool_router.common.limits import MAX_TEXT_CHARS
+from agent_tool_router.mcp.config import Config
 from agent_tool_router.mcp.effects import Effect, effect_of
 from agent_tool_router.mcp.failures import BAD_REQUEST, REFUSALS, of_call
 from agent_tool_router.providers import Attempt, Decider, Failure, Handoff, LoadedTool, Result
 from agent_tool_router.providers.decisions import check_unexpired
 from agent_tool_router.providers.failover import Failover, check_repeat
 from agent_tool_router.providers.loaded import check_arguments
-from agent_tool_router.providers.local import Config
 from agent_tool_router.tools import SERVER_SEPARATOR
 
 _MARK = "provider_outcome"

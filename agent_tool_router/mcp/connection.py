@@ -62,28 +62,33 @@ class Connection:
     @contextlib.asynccontextmanager
     async def open(self, starting: anyio.CancelScope | None = None) -> AsyncIterator[Client]:
         """`starting` is the caller's time limit, which begins anew if a second start is needed."""
-        began, key = anyio.current_time(), _identity(self.server)
         async with contextlib.AsyncExitStack() as stack:
-            client = None
-            # Some stdio and SSE servers exit or stall if their first message is not `initialize`.
-            if self._kind != "http" and key not in _without_handshake:
-                try:
-                    client = await stack.enter_async_context(self._client("legacy"))
-                except Exception as error:
-                    if not any(map(_refuses_handshake, causes(error))):
-                        raise
-                if client is None and starting:
-                    starting.deadline += anyio.current_time() - began
-            if client is None:  # Servers of revision 2026-07-28 have no `initialize`.
-                _without_handshake.discard(key)
-                client = await stack.enter_async_context(self._client("auto"))
-                if self._kind != "http":
-                    _without_handshake.add(key)
-            yield client
+            yield await self._start(stack, starting)
 
     async def wait_closed(self) -> None:
         """Wait until the server ends the open connection, which the SDK's client does not tell."""
         await self._closed.wait()
+
+    async def _start(
+        self, stack: contextlib.AsyncExitStack, starting: anyio.CancelScope | None
+    ) -> Client:
+        if self._kind == "http":
+            return await stack.enter_async_context(self._client("auto"))
+        began, key = anyio.current_time(), _identity(self.server)
+        # Some stdio and SSE servers exit or stall if their first message is not `initialize`.
+        if key not in _without_handshake:
+            try:
+                return await stack.enter_async_context(self._client("legacy"))
+            except Exception as error:
+                if not any(map(_refuses_handshake, causes(error))):
+                    raise
+            if starting:
+                starting.deadline += anyio.current_time() - began
+        # Servers of revision 2026-07-28 have no `initialize`. Remember that only if this works.
+        _without_handshake.discard(key)
+        client = await stack.enter_async_context(self._client("auto"))
+        _without_handshake.add(key)
+        return client
 
     def _client(self, mode: str) -> Client:
         return Client(

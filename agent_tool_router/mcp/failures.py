@@ -10,21 +10,19 @@ from agent_tool_router.errors import RouterError
 _TIMEOUT_CLASSES = {"TimeoutError", "TimeoutException", "Timeout", "RequestTimeoutError"}
 _MCP_TIMEOUT_CODE, _MCP_INVALID_PARAMS = -32001, -32602
 _OUTAGE_CLASSES = {
-    *(
-        "ConnectionError",
-        "gaierror",
-        "SSLError",
-        "URLError",
-        "RequestError",
-        "ClientConnectionError",
-    ),
-    *(
-        "ConnectionClosedError",
-        "SessionNotFoundError",
-        "ClosedResourceError",
-        "BrokenResourceError",
-    ),
-    *("APIConnectionError", "ProviderError", "UnusableServerError"),
+    "ConnectionError",
+    "gaierror",
+    "SSLError",
+    "URLError",
+    "RequestError",
+    "ClientConnectionError",
+    "ConnectionClosedError",
+    "SessionNotFoundError",
+    "ClosedResourceError",
+    "BrokenResourceError",
+    "APIConnectionError",
+    "ProviderError",
+    "UnusableServerError",
 }
 _REQUEST_FAULTS = frozenset({400, 409, 413, 414, 422})
 

@@ -12,6 +12,7 @@ from mcp import types
 from agent_tool_router.common.arguments import check_function, check_seconds
 from agent_tool_router.common.event_loop import run_callback
 from agent_tool_router.errors import InputError
+from agent_tool_router.mcp.config import Config
 from agent_tool_router.providers.addresses import Resolver
 from agent_tool_router.providers.connector import Connector, Credentials
 from agent_tool_router.providers.decisions import (
@@ -27,7 +28,7 @@ from agent_tool_router.providers.decisions import (
 )
 from agent_tool_router.providers.failover import Failover, check_repeat
 from agent_tool_router.providers.loaded import LoadedTool
-from agent_tool_router.providers.local import Config, LocalDecider
+from agent_tool_router.providers.local import LocalDecider
 
 Agent = Callable[[str, LoadedTool], Any]
 

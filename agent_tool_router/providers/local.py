@@ -4,16 +4,14 @@ import asyncio
 import dataclasses
 import logging
 import math
-import os
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from agent_tool_router.common.arguments import check_seconds
 from agent_tool_router.errors import InputError, ToolError
-from agent_tool_router.mcp.config import ServerConfig, SkippedServer, read_usable
+from agent_tool_router.mcp.config import Config, ServerConfig, SkippedServer, read_usable
 from agent_tool_router.mcp.mentions import Mentions
 from agent_tool_router.mcp.outcomes import OutcomeRecord
 from agent_tool_router.mcp.substitution import is_off, may_move, meant_instead
@@ -22,8 +20,6 @@ from agent_tool_router.providers.decisions import Attempt, Handoff, NoProviderEr
 from agent_tool_router.providers.twins import Twins
 from agent_tool_router.router import Router
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool, read_tool
-
-Config = str | os.PathLike[str] | Mapping[str, Any]
 
 HEALTHY = 0.8
 _NO_TOOL = "no provider has a tool for this task"

@@ -3,7 +3,7 @@
 Errors and reprs name servers and fields and never their values, any of which may be a secret.
 """
 
-from agent_tool_router.mcp.config.document import read_config, read_usable
+from agent_tool_router.mcp.config.document import Config, read_config, read_usable
 from agent_tool_router.mcp.config.servers import (
     ConfigError,
     HttpServer,
@@ -13,6 +13,7 @@ from agent_tool_router.mcp.config.servers import (
 )
 
 __all__ = [
+    "Config",
     "ConfigError",
     "HttpServer",
     "ServerConfig",
