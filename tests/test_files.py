@@ -80,6 +80,7 @@ def test_a_short_file_in_the_western_code_page(tmp_path, caplog, query, encoding
         ("Siparişim nerede? İade etmek istiyorum", "cp1254"),
         ("Kur yra mano siuntinys? Noriu grąžinti užsakymą", "cp1257"),
         ("Lunedì alle 9", "cp1252"),
+        ("Où est mon café ? Je préfère être remboursé", "mac_roman"),
         ("Где моя посылка", "cp1251"),
         ("Πού είναι το δέμα μου", "cp1253"),
         ("我的包裹在哪里", "gbk"),

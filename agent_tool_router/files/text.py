@@ -10,7 +10,7 @@ Rows = Iterator[tuple[str, Any]]
 """Each row after its location, which is like `runs.jsonl:12`."""
 
 _LINES_READ = 200
-_LATIN_CODE_PAGES = ("cp1250", "cp1252", "cp1254", "cp1257")
+_LATIN_CODE_PAGES = ("cp1250", "cp1252", "cp1254", "cp1257", "mac_roman")
 _PRIOR: dict[str | None, float] = {"Windows-1252": 1.25}  # The commonest, so it wins a near tie.
 BAD_BYTE = re.compile("[\udc80-\udcff]")
 NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8 (in Excel, as 'CSV UTF-8')"
@@ -37,7 +37,7 @@ def encoding_of(head: bytes, lines: Iterator[bytes]) -> str:
         data,
         ignore_threshold=True,
         max_bytes=len(data),
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        encoding_era=chardet.EncodingEra.ALL if is_latin else chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
         include_encodings=_LATIN_CODE_PAGES if is_latin else None,
     )
