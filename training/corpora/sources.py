@@ -1,4 +1,4 @@
-"""Fetch the public corpora at their pinned commits, and check that they are unchanged."""
+"""Fetch the public corpora at their pinned versions, and check that they are unchanged."""
 
 import fnmatch
 import functools
@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 import tarfile
 import tempfile
 import urllib.request
@@ -38,21 +39,22 @@ def corpus_folder(name: str) -> Path:
 
 
 def fetch(source: dict[str, Any], folder: Path, host: str = "https://github.com") -> Path:
-    """Fill `folder` from the source's repository unless it exists, and check its digest."""
+    """Fill `folder` from the repository or npm package unless it exists, and check its digest."""
     if folder.exists():
         _check(source, folder, str(folder))
         return folder
-    if "repository" not in source:
+    if "how" in source:
         raise InputError(f"{folder} is missing. {source['how']}")
-    url = f"{host}/{source['repository']}/archive/{source['commit']}.tar.gz"
+    origin = source.get("npm") or f"{host}/{source['repository']}/archive/{source['commit']}.tar.gz"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         staged = Path(scratch) / folder.name
         try:
+            url = _npm_pack(origin, Path(scratch)).as_uri() if "npm" in source else origin
             _download(url, source["files"], staged)
         except (OSError, tarfile.TarError) as error:
-            raise InputError(f"cannot download {url}: {error}") from error
-        _check(source, staged, url)
+            raise InputError(f"cannot download {origin}: {error}") from error
+        _check(source, staged, origin)
         staged.rename(folder)
     return folder
 
@@ -69,6 +71,15 @@ def digest(folder: Path, patterns: list[str]) -> str:
 def _check(source: dict[str, Any], folder: Path, origin: str) -> None:
     if (found := digest(folder, source["files"])) != source["sha256"]:
         raise InputError(f"{origin}: the files hash to {found}, not to {source['sha256']}")
+
+
+def _npm_pack(package: str, folder: Path) -> Path:
+    """The package's tarball, saved in `folder` from the registry that npm is set up to use."""
+    command = [shutil.which("npm") or "npm", "pack", "--ignore-scripts", "--loglevel=error"]
+    done = subprocess.run([*command, package], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise OSError(done.stderr.strip())
+    return next(folder.resolve().glob("*.tgz"))
 
 
 def _download(url: str, patterns: list[str], folder: Path) -> None:
