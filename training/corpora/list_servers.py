@@ -1,8 +1,10 @@
-"""Rebuild the corpus `mcp-servers` by running each server at its pinned version.
+"""Rebuild the corpora `mcp-servers` and `registry-servers` from each server's pinned version.
 
     python -m training.corpora.list_servers
 
-It needs `npx`, `uvx` and the `mcp` extra. Files that are there already are kept.
+It needs `npx`, `uvx` and the `mcp` extra. Files that are there already are kept. The servers of
+registry_servers.json get dummy credentials and an empty home folder, so a registry mirror for them
+must be set in environment variables.
 """
 
 import asyncio
@@ -10,6 +12,7 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,7 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
 from agent_tool_router.errors import RouterError
+from training.corpora.servers import REGISTRY
 from training.corpora.sources import _download, corpora_folder, corpus_folder, read_json
 
 _NPX, _REFERENCE = "npx --yes", "@modelcontextprotocol/server"
@@ -50,12 +54,23 @@ _REGISTRY_SETTINGS = (
     "ssl_",
     "node_",
 )
+# Take dependencies as of this day too, since they write the schemas.
+_AS_OF = dict.fromkeys(("UV_EXCLUDE_NEWER", "npm_config_before"), "2026-12-30T00:00:00Z")
+# Listing needs no install script, telemetry, update check or search for cloud credentials.
+_QUIET = {
+    "npm_config_ignore_scripts": "true",
+    "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "METADATA_SERVER_DETECTION": "none",
+}
 
 
-async def served_tools(command: str, scratch: Path) -> list[Any]:
+async def served_tools(command: str, scratch: Path, settings: Mapping[str, str]) -> list[Any]:
     program, *args = command.split()
     env = {k: v for k, v in os.environ.items() if k.lower().startswith(_REGISTRY_SETTINGS)}
-    env |= {"TZ": "UTC", "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}
+    env |= {"TZ": "UTC", "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1", **settings}
     server = StdioServerParameters(command=program, args=args, env=env, cwd=scratch)
     # Use raw JSON-RPC, since the SDK's client reorders fields and drops unknown ones.
     async with stdio_client(server) as streams, anyio.create_task_group() as tasks:
@@ -63,9 +78,11 @@ async def served_tools(command: str, scratch: Path) -> list[Any]:
         await tasks.start(peer.run, _ignore, _ignore)
         await peer.send_raw_request("initialize", _HELLO)
         await peer.notify("notifications/initialized", None)
-        listing = await peer.send_raw_request("tools/list", {})
+        pages = [await peer.send_raw_request("tools/list", {})]
+        while cursor := pages[-1].get("nextCursor"):
+            pages.append(await peer.send_raw_request("tools/list", {"cursor": cursor}))
         tasks.cancel_scope.cancel()
-    return list(listing["tools"])
+    return [tool for page in pages for tool in page["tools"]]
 
 
 async def _ignore(*message: Any) -> Any:
@@ -78,20 +95,35 @@ def github_tools(scratch: Path) -> list[Any]:
     return [read_json(path) for path in sorted(scratch.glob(_SNAPSHOTS))]
 
 
-def main() -> None:
-    folder = corpora_folder() / "mcp-servers"
+def list_tools(name: str, scratch: Path) -> list[Any]:
+    if name == "github":
+        return github_tools(scratch)
+    if name in COMMANDS:
+        return asyncio.run(served_tools(COMMANDS[name], scratch, {}))
+    server = REGISTRY[name]
+    for file, content in server.get("files", {}).items():
+        (scratch / file).write_text(json.dumps(content))
+    home = dict.fromkeys(("HOME", "USERPROFILE"), str(scratch))
+    settings = _AS_OF | _QUIET | home | server.get("env", {})
+    return asyncio.run(served_tools(server["command"], scratch, settings))
+
+
+def rebuild(corpus: str, names: list[str]) -> None:
+    folder = corpora_folder() / corpus
     folder.mkdir(parents=True, exist_ok=True)
-    for name in [*COMMANDS, "github"]:
+    for name in names:
         if (path := folder / f"{name}.json").exists():
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            if name == "github":
-                tools = github_tools(Path(scratch))
-            else:
-                tools = asyncio.run(served_tools(COMMANDS[name], Path(scratch)))
+            tools = list_tools(name, Path(scratch))
         path.write_bytes(json.dumps({"tools": tools}, indent=1).encode())
         print(f"{name}: {len(tools)} tools", flush=True)
-    print(f"{corpus_folder('mcp-servers')} has the pinned hash")
+    print(f"{corpus_folder(corpus)} has the pinned hash")
+
+
+def main() -> None:
+    rebuild("mcp-servers", [*COMMANDS, "github"])
+    rebuild("registry-servers", [*REGISTRY])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""The tools of real MCP servers: Toucan's, and eleven well-known ones."""
+"""The tools of real MCP servers: Toucan's, eleven well-known ones, and more from PyPI and npm."""
 
 import functools
 import re
+from pathlib import Path
 from typing import Any
 
 from agent_tool_router.tools import Tool, read_tool
@@ -21,6 +22,8 @@ WELL_KNOWN = (
     "sequential-thinking",
     "time",
 )
+# Each server's pinned `command`, with the dummy `env` and `files` that it needs to start.
+REGISTRY: dict[str, dict[str, Any]] = read_json(Path(__file__).with_name("registry_servers.json"))
 
 
 @functools.cache
@@ -31,6 +34,16 @@ def well_known_tools() -> list[Tool]:
         for server in WELL_KNOWN
         for entry in read_json(folder / f"{server}.json")["tools"]
     ]
+
+
+@functools.cache
+def registry_tools() -> dict[str, list[Tool]]:
+    """The tools of popular servers from PyPI and npm, by server."""
+    folder = corpus_folder("registry-servers")
+    return {
+        name: [read_tool(entry, name) for entry in read_json(folder / f"{name}.json")["tools"]]
+        for name in REGISTRY
+    }
 
 
 @functools.cache
