@@ -1,0 +1,1 @@
+"""Record a model that does long tasks with real MCP servers, in a made-up company's files."""
