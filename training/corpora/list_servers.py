@@ -2,9 +2,9 @@
 
     python -m training.corpora.list_servers
 
-It needs `npx`, `uvx` and the `mcp` extra. Files that are there already are kept. The servers of
-registry_servers.json get dummy credentials and an empty home folder, so a registry mirror for them
-must be set in environment variables.
+It needs `npx`, `uvx`, the `mcp` extra, and a Python 3.12 that uv can find or fetch.
+Files that are there already are kept. The servers of registry_servers.json get dummy credentials
+and an empty home folder, so a registry mirror for them must be set in environment variables.
 """
 
 import asyncio
@@ -115,7 +115,10 @@ def rebuild(corpus: str, names: list[str]) -> None:
         if (path := folder / f"{name}.json").exists():
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            tools = list_tools(name, Path(scratch))
+            try:
+                tools = list_tools(name, Path(scratch))
+            except ExceptionGroup as error:
+                raise RouterError(f"{name} did not list its tools; see its output above") from error
         path.write_bytes(json.dumps({"tools": tools}, indent=1).encode())
         print(f"{name}: {len(tools)} tools", flush=True)
     print(f"{corpus_folder(corpus)} has the pinned hash")
