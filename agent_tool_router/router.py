@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from agent_tool_router.common.arguments import (
@@ -15,6 +15,7 @@ from agent_tool_router.common.arguments import (
     check_texts,
 )
 from agent_tool_router.common.limits import MAX_TOOLS
+from agent_tool_router.conversations.state import AgentState, read_state
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.errors import InputError, ToolError
@@ -22,13 +23,16 @@ from agent_tool_router.model.context import recent
 from agent_tool_router.model.model import Model
 from agent_tool_router.ranking.classic import classic_top
 from agent_tool_router.ranking.first_stage import signal_scores
-from agent_tool_router.ranking.fusion import Fusion, Scored
 from agent_tool_router.ranking.matches import Match, Ranking
 from agent_tool_router.ranking.request import Request
+from agent_tool_router.ranking.scoring import Scored, Scoring
+from agent_tool_router.ranking.signals import signal_shares
+from agent_tool_router.ranking.text_match import encoded_ahead
 from agent_tool_router.storage import hub, load_model, save_model
 from agent_tool_router.tools import Tool, read_tools
 
 Texts = Sequence[str] | None
+State = Mapping[str, Any] | AgentState | None
 _CLASSIC_ALPHA, _CLASSIC_DEPTH = 0.1, 200
 
 
@@ -99,15 +103,18 @@ class Router:
         history: Texts = None,
         *,
         context: Texts = None,
+        state: State = None,
         markov_alpha: float | None = None,
         markov_rerank_n: int | None = None,
     ) -> list[str]:
         """The names of the `k` best tools, best first.
 
         `history` is the tools called so far and `context` the user's earlier messages, both oldest
-        first. Passing `markov_alpha` or `markov_rerank_n` weighs history by the classic rerank.
+        first. `state` may hold the agent's latest text (`assistant`), the latest `results` and the
+        `system` prompt. `markov_alpha` or `markov_rerank_n` weighs history by the classic rerank.
         """
-        top, _ = self._score(query, k, history, context, markov_alpha, markov_rerank_n)
+        request = self._request(query, history, context, state)
+        top, _ = self._score(request, k, markov_alpha, markov_rerank_n)
         return [self.tools[item.number].name for item in top]
 
     def rank(
@@ -117,6 +124,7 @@ class Router:
         history: Texts = None,
         *,
         context: Texts = None,
+        state: State = None,
         markov_alpha: float | None = None,
         markov_rerank_n: int | None = None,
         signals: bool = True,
@@ -125,15 +133,16 @@ class Router:
 
         `signals=False` is faster, and leaves each match's signals empty.
         """
-        top, fusion = self._score(query, k, history, context, markov_alpha, markov_rerank_n)
-        if fusion is None:
+        request = self._request(query, history, context, state)
+        top, scoring = self._score(request, k, markov_alpha, markov_rerank_n)
+        if scoring is None:
             return Ranking()
-        shares = fusion.shares([item.number for item in top]) if signals else []
+        shares = signal_shares(scoring, top) if signals else [{} for _ in top]
         matches = (
-            Match(self.tools[item.number], item.score, item.signals(shares[at]) if signals else {})
-            for at, item in enumerate(top)
+            Match(self.tools[item.number], item.score, share, scoring.raised.get(item.number))
+            for item, share in zip(top, shares, strict=True)
         )
-        return Ranking(matches, fusion.confidence())
+        return Ranking(matches, scoring.confidence())
 
     def route_batch(
         self,
@@ -158,7 +167,9 @@ class Router:
         )
         return [
             self.route(query, k, history, context=context, **options)
-            for query, history, context in zip(texts, *earlier, strict=True)
+            for query, history, context in zip(
+                encoded_ahead(self._model, texts), *earlier, strict=True
+            )
         ]
 
     async def aroute(
@@ -235,24 +246,29 @@ class Router:
     def _with(self, **parts: Any) -> "Router":
         return type(self)(dataclasses.replace(self._model, **parts))
 
+    def _request(self, query: str, history: Texts, context: Texts, state: State) -> Request:
+        return Request(
+            check_text(query, "query"),
+            recent(check_texts(context, "context")),
+            tuple(self._model.tool_index.resolve_all(check_texts(history, "history"))),
+            read_state(state),
+        )
+
     def _score(
-        self, query: str, k: int, history: Texts, context: Texts, alpha: Any, depth: Any
-    ) -> tuple[list[Scored], Fusion | None]:
-        model = self._model
-        check_text(query, "query")
-        k = check_count(k, "k")
-        called = model.tool_index.resolve_all(check_texts(history, "history"))
-        request = Request(query, recent(check_texts(context, "context")), tuple(called))
+        self, request: Request, k: int, alpha: Any, depth: Any
+    ) -> tuple[list[Scored], Scoring | None]:
+        model, k = self._model, check_count(k, "k")
         classic = alpha is not None or depth is not None
         alpha = check_share(_CLASSIC_ALPHA if alpha is None else alpha, "markov_alpha")
         depth = check_count(_CLASSIC_DEPTH if depth is None else depth, "markov_rerank_n", least=1)
-        if not query.strip() or not model.tool_index.tools:
+        if not request.query.strip() or not model.tool_index.tools:
             return [], None
-        if classic and called:
-            fusion = Fusion(model, dataclasses.replace(request, history=()))
-            return classic_top(fusion, model.successors(called[-1]), k, alpha, depth), fusion
-        fusion = Fusion(model, request)
-        return fusion.top(k), fusion
+        if classic and request.history:
+            scoring = Scoring(model, dataclasses.replace(request, history=()))
+            successors = model.successors(request.history[-1])
+            return classic_top(scoring, successors, k, alpha, depth), scoring
+        scoring = Scoring(model, request)
+        return scoring.top(k), scoring
 
 
 def _one_per_query(lists: Sequence[Texts] | None, name: str, queries: list[str]) -> list[Texts]:

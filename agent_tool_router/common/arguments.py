@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ def check_list(value: Any, name: str) -> Iterable[Any]:
     return value
 
 
-def check_texts(value: Any, name: str) -> list[str]:
+def check_texts(value: Any, name: str, check: Callable[[Any, str], str] = check_text) -> list[str]:
     """Validate an ordered list of texts, such as `history`. None counts as empty."""
     if value is None:
         return []
@@ -55,7 +55,7 @@ def check_texts(value: Any, name: str) -> list[str]:
     items = list(islice(check_list(value, name), MAX_EARLIER_ITEMS + 1))
     if len(items) > MAX_EARLIER_ITEMS:
         raise InputError(f"{name} has more than {MAX_EARLIER_ITEMS:,} items")
-    return [check_text(item, f"{name}[{position}]") for position, item in enumerate(items)]
+    return [check(item, f"{name}[{position}]") for position, item in enumerate(items)]
 
 
 Location = str | os.PathLike[str]

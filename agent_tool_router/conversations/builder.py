@@ -5,6 +5,7 @@ from typing import Any
 from agent_tool_router.conversations.content import result_text, within_limit
 from agent_tool_router.conversations.conversation import Call, Turn
 from agent_tool_router.conversations.failures import is_error_text
+from agent_tool_router.conversations.state import STATE_CHARS
 from agent_tool_router.errors import TraceError
 
 
@@ -16,11 +17,12 @@ class Builder:
         self._group: list[Call] | None = None
         self._pending: dict[str, Call] = {}
         self._in_message: dict[str, Call] = {}
+        self.said = self._system = ""
 
     def user(self, text: str) -> None:
         # A message without text, such as a picture alone, leaves the request as it was.
         if text and not text.isspace():
-            self.turns.append(Turn(within_limit(text)))
+            self.turns.append(Turn(within_limit(text), said_before=self.said, system=self._system))
             self._group = None
 
     def assistant(self) -> None:
@@ -28,6 +30,18 @@ class Builder:
         self.end_group()
         if self.turns:
             self.turns[-1].replied = True
+
+    def say(self, text: str) -> None:
+        """Record the text of an assistant message, whether it comes before or after its calls."""
+        if text and not text.isspace():
+            self.said = text
+            for call in self._group or ():
+                call.said = text
+
+    def system(self, text: str) -> None:
+        self._system = within_limit(f"{self._system}\n{text}".strip(), STATE_CHARS)
+        if self.turns and not self.turns[-1].groups and not self.turns[-1].replied:
+            self.turns[-1].system = self._system
 
     def end_group(self) -> None:
         self._group = None
@@ -41,6 +55,7 @@ class Builder:
         if not isinstance(name, str) or not name.strip():
             raise TraceError(f"a tool call must have a name, got {name!r:.40}")
         call = Call(name, str(call_id) if call_id not in (None, "") else None, arguments, built_in)
+        call.said = self.said
         if self._group is None:
             if not self.turns:
                 self.turns.append(Turn(""))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.conversations.traces import Trace
 
 # Bounds on what a trace holds, so that a very long conversation takes linear time.
@@ -25,6 +26,8 @@ class Call:
     """The result's text; None while the call is pending."""
     raw_result: Any = None
     """The result as the message holds it, with any parts that are not text."""
+    said: str = ""
+    """The latest text that the agent had written when it made the call."""
 
     @property
     def arguments(self) -> Mapping[str, Any]:
@@ -49,6 +52,10 @@ class Turn:
     groups: list[list[Call]] = field(default_factory=list)
     replied: bool = False
     """Whether the assistant's last message in this turn made no call."""
+    said_before: str = ""
+    """The latest text that the agent had written when the user spoke."""
+    system: str = ""
+    """The system prompt when the agent began this turn."""
 
     @property
     def calls(self) -> list[Call]:
@@ -57,11 +64,18 @@ class Turn:
     @property
     def answers(self) -> tuple[tuple[str, ...], ...]:
         """The names in each group, without failed and built-in calls."""
-        groups = (
-            tuple(call.name for call in group if not (call.failed or call.built_in))
-            for group in self.groups
-        )
-        return tuple(filter(None, groups))
+        return tuple(filter(None, map(_answer, self.groups)))
+
+    def state_after(self, groups: int) -> AgentState:
+        """What the agent had before it after this many groups of calls."""
+        if not groups:
+            return AgentState.of(self.said_before, (), self.system)
+        calls = self.groups[groups - 1]
+        return AgentState.of(calls[-1].said, (call.result or "" for call in calls), self.system)
+
+
+def _answer(group: list[Call]) -> tuple[str, ...]:
+    return tuple(call.name for call in group if not (call.failed or call.built_in))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +83,8 @@ class Conversation:
     """The turns of a conversation, oldest first."""
 
     turns: tuple[Turn, ...] = ()
+    said: str = ""
+    """The latest text that the agent wrote."""
 
     @property
     def query(self) -> str:
@@ -104,7 +120,8 @@ class Conversation:
             answers = turn.answers
             if turn.query and answers:
                 earlier = tuple(context[-_MESSAGES_BEHIND:]), tuple(history[-_CALLS_BEHIND:])
-                traces.append(Trace(turn.query, answers, *earlier, task))
+                states = (turn.state_after(at) for at, g in enumerate(turn.groups) if _answer(g))
+                traces.append(Trace(turn.query, answers, *earlier, task, tuple(states)))
             if turn.query:
                 context.append(turn.query)
             history.extend(name for group in answers for name in group)

@@ -39,7 +39,15 @@ def read_conversation(messages: Any) -> Conversation:
             _read_message(message, builder)
         except TraceError as error:
             raise TraceError(f"messages[{position}]: {error}") from None
-    return Conversation(tuple(builder.turns))
+    return Conversation(tuple(builder.turns), builder.said)
+
+
+def with_system_prompt(prompt: Any, messages: Any) -> Any:
+    """Put a system prompt among the messages, for an API that takes the two apart."""
+    if not (prompt and isinstance(messages, str | list | tuple)):
+        return messages
+    rest = [messages] if isinstance(messages, str) else messages
+    return [{"role": "system", "content": prompt}, *rest]
 
 
 def _read_message(value: Any, builder: Builder) -> None:
@@ -63,7 +71,7 @@ def _read_message(value: Any, builder: Builder) -> None:
         builder.user(_users_words(_read_content(message, builder)))
     elif role in ("assistant", "ai"):
         builder.assistant()
-        _read_content(message, builder)
+        builder.say("\n".join(_read_content(message, builder)))
         openai_chat.read_calls(message, builder)
         langchain.read_other_calls(message, builder)
     elif role in ("tool", "function"):
@@ -71,7 +79,9 @@ def _read_message(value: Any, builder: Builder) -> None:
             _read_content(message, builder)
         else:
             openai_chat.read_result(message, builder)
-    elif role not in ("system", "developer"):
+    elif role in ("system", "developer"):
+        builder.system(_system_text(message("content") or message("parts")))
+    else:
         raise TraceError(f"unknown role {role!r:.40}")
 
 
@@ -84,6 +94,13 @@ def _read_content(message: Fields, builder: Builder) -> list[str]:
         if text:
             texts.append(text)
     return texts
+
+
+def _system_text(content: Any) -> str:
+    """The text of a system message. Its other parts are ignored, since none can be a call."""
+    parts = content if isinstance(content, list | tuple) else [content]
+    texts = (p if isinstance(p, str) else fields(p)("text") or fields(p)("content") for p in parts)
+    return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def _users_words(texts: list[str]) -> str:

@@ -1,9 +1,11 @@
 """The `Trace` type: one request and the calls that answered it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.errors import TraceError
 
 # Bounds on what a step holds, so that a very long run takes linear time.
@@ -22,6 +24,7 @@ class Step:
     tools: tuple[str, ...]
     later: tuple[str, ...]
     """The tools called after this step, for the same request."""
+    state: AgentState | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,17 +40,23 @@ class Trace:
     context: tuple[str, ...] = ()
     history: tuple[str, ...] = ()
     task: str | None = None
+    states: tuple[AgentState, ...] = field(default=(), compare=False)
+    """For a trace that was read from messages, what the agent had before it at each step."""
 
     def __post_init__(self) -> None:
         """Validate and normalise: lists become tuples, and a bare name becomes a group of one."""
         if not isinstance(self.query, str):
             raise TraceError(f"'query' must be text, got {type(self.query).__name__}")
         calls = _as_list(self.calls, "calls")
-        groups = (_names([call] if isinstance(call, str) else call, "calls") for call in calls)
+        groups = [_names([call] if isinstance(call, str) else call, "calls") for call in calls]
         context = tuple(_as_list(self.context or (), "context"))
         if not all(isinstance(message, str) for message in context):
             raise TraceError("'context' must be a list of texts")
         object.__setattr__(self, "calls", tuple(filter(None, groups)))
+        if groups:
+            # States that are not one for each group are left from calls that were replaced.
+            states = self.states if len(self.states) == len(groups) else ()
+            object.__setattr__(self, "states", tuple(compress(states, groups)))
         object.__setattr__(self, "context", context)
         object.__setattr__(self, "history", _names(self.history or (), "history"))
         object.__setattr__(self, "task", None if self.task is None else str(self.task))
@@ -73,7 +82,8 @@ class Trace:
                 for name in rest
             )
             later = tuple(name for name in dict.fromkeys(ahead) if name not in tools)
-            yield Step(self.query, self.context, history, previous, tools, later)
+            state = self.states[position] if self.states else None
+            yield Step(self.query, self.context, history, previous, tools, later, state)
             history, previous = (history + tools)[-_CALLS_BEHIND:], tools
 
     def to_dict(self) -> dict[str, Any]:

@@ -15,9 +15,10 @@ from agent_tool_router.encoding.cache import cached_embeddings
 from agent_tool_router.encoding.calibration import PROBES, Calibration
 from agent_tool_router.encoding.runtime import abandon_inherited_sessions
 from agent_tool_router.encoding.vectors import Vectors
-from agent_tool_router.text.passages import NO_TOOL_TEXT
+from agent_tool_router.text.clauses import Span
+from agent_tool_router.text.passages import NO_TOOL_TEXT, passage
 
-_CACHED_MESSAGES = 4096
+_CACHED_MESSAGES = 2048
 
 
 class Encoder(ABC):
@@ -28,7 +29,7 @@ class Encoder(ABC):
         self._model: Any = None
         self._loading = threading.Lock()
         # Cached, since a query is embedded again at each step and later as context.
-        self.embed_message = functools.lru_cache(_CACHED_MESSAGES)(self._embed_one)
+        self.embed_message = functools.lru_cache(_CACHED_MESSAGES)(self.encode_spans)
         _encoders.add(self)
 
     def after_fork(self) -> None:
@@ -50,8 +51,15 @@ class Encoder(ABC):
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """Embed texts without caching them."""
-        # Tokenizers refuse the lone surrogates that JSON can carry.
-        return self._encode([text.encode(errors="replace").decode() for text in texts])
+        return self._encode(list(map(_well_formed, texts)))
+
+    def encode_spans(self, text: str, spans: Sequence[Span] = ()) -> Vectors:
+        """Embed a text, in the first row, and each of its spans. `embed_message` caches this."""
+        return self._encode_spans(_well_formed(text), spans)
+
+    def _encode_spans(self, text: str, spans: Sequence[Span]) -> Vectors:
+        parts = (text[start:end] for start, end in spans)
+        return self._encode([passage(text) if spans else text, *parts])
 
     def embed_tools(self, texts: Sequence[str]) -> Vectors:
         """Embed texts through the cache on disk."""
@@ -65,11 +73,13 @@ class Encoder(ABC):
         matched = max(float(cosines.diagonal().mean()), unrelated + 0.01)
         return Calibration(unrelated, matched, vectors[-1])
 
-    def _embed_one(self, text: str) -> Vectors:
-        return np.asarray(self.encode([text])[0])
-
 
 _encoders: weakref.WeakSet[Encoder] = weakref.WeakSet()
+
+
+def _well_formed(text: str) -> str:
+    """Replace the lone surrogates that JSON can carry, since tokenizers refuse them."""
+    return text.encode(errors="replace").decode()
 
 
 def identity_of(checksums: Mapping[str, str]) -> str:

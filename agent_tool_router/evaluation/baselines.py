@@ -16,9 +16,9 @@ Method = Callable[[Case, int], list[str]]
 
 
 def routed(router: Router, **options: Any) -> Method:
-    """The router itself, with the case's context and history."""
+    """The router itself, with the case's context, history and state."""
     return lambda case, k: router.route(
-        case.query, k, case.history, context=case.context, **options
+        case.query, k, case.history, context=case.context, state=case.state, **options
     )
 
 

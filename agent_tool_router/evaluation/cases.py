@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.conversations.traces import Trace, read_trace
 from agent_tool_router.errors import TraceError
 
@@ -19,6 +20,9 @@ class Case:
     history: tuple[str, ...] = ()
     kind: str = ""
     task: str | None = None
+    state: AgentState | None = field(default=None, compare=False)
+    later: tuple[str, ...] = field(default=(), compare=False)
+    """For one step of a run, the tools that were called after it for the same request."""
 
 
 def read_case(row: Mapping[str, Any]) -> Case:
@@ -43,7 +47,9 @@ def request_cases(traces: Iterable[Trace]) -> list[Case]:
 def step_cases(traces: Iterable[Trace]) -> list[Case]:
     """One case per step, whose gold is the tools called next, given the calls so far."""
     return [
-        Case(s.query, tuple((name,) for name in s.tools), s.context, s.history, task=t.conversation)
+        Case(
+            s.query, tuple(zip(s.tools)), s.context, s.history, "", t.conversation, s.state, s.later
+        )
         for t in traces
         for s in t.steps()
     ]

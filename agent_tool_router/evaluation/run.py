@@ -135,7 +135,7 @@ def _fitted(router: Router, fold: Fold, label: str, progress: Progress) -> Route
 
     def in_catalog(trace: Trace) -> Trace:
         groups = (tuple(name for name in group if name in known) for group in trace.calls)
-        return dataclasses.replace(trace, calls=tuple(filter(None, groups)))
+        return dataclasses.replace(trace, calls=tuple(groups))
 
     def report(stage: str, done: int, total: int) -> None:
         progress(label, done, total)
@@ -146,7 +146,9 @@ def _fitted(router: Router, fold: Fold, label: str, progress: Progress) -> Route
 
 def _confidences(router: Router, cases: Sequence[Case]) -> Iterator[float]:
     for case in _before_first_call(cases):
-        yield router.rank(case.query, 1, case.history, context=case.context).confidence
+        yield router.rank(
+            case.query, 1, case.history, context=case.context, state=case.state
+        ).confidence
 
 
 def _before_first_call(cases: Sequence[Case]) -> list[Case]:

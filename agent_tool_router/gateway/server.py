@@ -20,6 +20,7 @@ from agent_tool_router.gateway import interface
 from agent_tool_router.gateway.catalog import CatalogEntry
 from agent_tool_router.gateway.gateway import Gateway
 from agent_tool_router.gateway.session import AgentSession
+from agent_tool_router.selector.search_tool import NO_FIT
 
 Context = ServerRequestContext[Any]
 SESSION_HEADER = "mcp-session-id"
@@ -128,7 +129,7 @@ class GatewayServer(Server[None]):
         entries, fits = await self.gateway.search(agent_session, query, limit)
         found: dict[str, Any] = {"tools": list(map(_shown, entries))}
         if not fits:
-            found["note"] = "Probably none of these fits. If so, try other words."
+            found["note"] = NO_FIT
         if problems := self.gateway.problems():
             found["unavailable_servers"] = problems
         text = json.dumps(found, ensure_ascii=False, separators=(",", ":"))

@@ -13,6 +13,7 @@ from agent_tool_router.encoding.vectors import Vectors
 
 # The query is quantised to 7 bits, so that 16-bit sums cannot saturate on CPUs without VNNI.
 _QUERY_LEVELS = 63
+_MANY_ROWS, _LEADING_SHARE = 4096, 0.7
 
 
 @functools.cache
@@ -35,25 +36,41 @@ class DenseIndex:
 
     @functools.cached_property
     def _scales(self) -> Vectors:
-        squares = np.einsum("ij,ij->i", self.levels, self.levels, dtype=np.int32)
-        return np.asarray(squares.clip(1) ** -0.5, np.float32)
+        return np.asarray(_squares(self.levels).clip(1) ** -0.5, np.float32)
 
     @functools.cached_property
     def _columns(self) -> tuple[NDArray[np.int8], NDArray[np.int32]]:
-        offsets = self.levels.sum(axis=1, dtype=np.int32) * _QUERY_LEVELS
-        return np.ascontiguousarray(self.levels.T), offsets
+        """The dimensions that `scan` reads, and each row's offset."""
+        levels = self.levels
+        if len(levels) > _MANY_ROWS:
+            leading = levels[:, : levels.shape[1] // 3]
+            if (_squares(leading) * self._scales**2).mean() > _LEADING_SHARE:
+                levels = leading
+        return np.ascontiguousarray(levels.T), levels.sum(axis=1, dtype=np.int32) * _QUERY_LEVELS
 
     def vectors(self, rows: Any = slice(None)) -> Vectors:
         return np.asarray(self.levels[rows] * self._scales[rows, None])
 
     def cosines(self, vector: Vectors) -> Vectors:
-        """The cosine with each row. Integer sums are exact, so identical rows tie exactly."""
+        return np.asarray(np.einsum("ij,j->i", self.levels, vector) * self._scales)
+
+    def scan(self, vectors: Vectors) -> Vectors:
+        """Fast, approximate cosines of a vector, or of each of several, with each row.
+
+        The bundled encoder orders its dimensions by variance, so a third of them are enough to pick
+        candidates from a large index. Integer sums are exact, so identical rows tie exactly.
+        """
         columns, offsets = self._columns
-        step = max(float(np.abs(vector).max()), 1e-9) / _QUERY_LEVELS
-        query = (vector / step + (_QUERY_LEVELS + 0.5)).astype(np.uint8)
-        products = _matmul_session().run(None, {"query": query[None], "columns": columns})[0][0]
+        vectors = vectors[..., : len(columns)]
+        step = (np.abs(vectors).max(axis=-1, keepdims=True) + 1e-9) / _QUERY_LEVELS
+        query = np.atleast_2d((vectors / step + (_QUERY_LEVELS + 0.5)).astype(np.uint8))
+        products = _matmul_session().run(None, {"query": query, "columns": columns})[0]
         products -= offsets
         cosines: Vectors = products.astype(np.float32)
         cosines *= self._scales
         cosines *= step
-        return cosines
+        return cosines if vectors.ndim > 1 else np.asarray(cosines[0])
+
+
+def _squares(levels: NDArray[np.int8]) -> NDArray[np.int32]:
+    return np.asarray(np.einsum("ij,ij->i", levels, levels, dtype=np.int32))

@@ -15,6 +15,8 @@ from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.index.dense import DenseIndex
 from agent_tool_router.index.deprecation import advised_names
 from agent_tool_router.index.lexical import LexicalIndex, entries_of
+from agent_tool_router.index.server_names import ServerNames
+from agent_tool_router.index.signatures import Signatures, signatures_of
 from agent_tool_router.index.top_k import alphabetical_order
 from agent_tool_router.index.traits import DEPRECATED, traits_of
 from agent_tool_router.text.passages import tool_text
@@ -38,12 +40,13 @@ class ToolIndex:
     spelling: LexicalIndex
     """Character n-grams of the name."""
     traits: NDArray[np.bool_]
+    signatures: Signatures
 
     @classmethod
     def empty(cls, width: int) -> "ToolIndex":
         nothing = LexicalIndex.of(0, entries_of([]))
         dense = DenseIndex(np.zeros((0, width), np.int8))
-        return cls((), dense, nothing, nothing, np.zeros((0, 4), bool))
+        return cls((), dense, nothing, nothing, np.zeros((0, 4), bool), signatures_of(()))
 
     def for_tools(self, tools: Sequence[Tool], encoder: Encoder) -> "ToolIndex":
         """An index of just these tools, in this order. Unchanged tools reuse their rows."""
@@ -63,6 +66,7 @@ class ToolIndex:
             self.text.edited(sources, map(tool_terms, new)),
             self.spelling.edited(sources, map(_name_grams, new)),
             np.concatenate([self.traits, traits])[rows],
+            np.concatenate([self.signatures, signatures_of(new)])[rows],
         )
 
     def edited(self, add: Sequence[Tool], remove: Collection[str], encoder: Encoder) -> "ToolIndex":
@@ -97,11 +101,24 @@ class ToolIndex:
     def server_sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.servers)
 
-    def name_similarity(self, number: int) -> Vectors:
-        """Each tool's name similarity to this tool. It finds related tools without a server."""
-        alike = self.spelling.cosines(TermVector.of(_name_grams(self.tools[number])))
-        alike[number] = 0
-        return alike
+    def members(self, servers: Iterable[int]) -> NDArray[np.intp]:
+        """The numbers of these servers' tools."""
+        order, ends = self._by_server
+        sizes = self.server_sizes
+        return np.concatenate([order[ends[s] - sizes[s] : ends[s]] for s in set(servers)])
+
+    @functools.cached_property
+    def _by_server(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        return self.servers.argsort(), self.server_sizes.cumsum()
+
+    @functools.cached_property
+    def server_names(self) -> ServerNames:
+        return ServerNames(dict.fromkeys([None, *(tool.server for tool in self.tools)]))
+
+    def name_similarity(self, numbers: Iterable[int]) -> Vectors:
+        """Each tool's name similarity to these tools. It finds related tools without a server."""
+        names = [word for number in numbers for word in words(self.tools[number].bare_name)]
+        return self.spelling.cosines(TermVector.of(gram_terms(names)))
 
     @functools.cached_property
     def tie_order(self) -> NDArray[np.intp]:
@@ -161,7 +178,7 @@ class ToolIndex:
                 passed.add(number)
                 named = [n for n in self._advised(number) if n not in passed]
                 # A notice may name several tools for different jobs. Take the most similar.
-                cosines = self.dense.cosines(self.dense.vectors(number))[named]
+                cosines = self.dense.vectors(named) @ self.dense.vectors(number)
                 number = named[cosines.argmax()] if named else None
             self._replacements[deprecated] = number
         return self._replacements[deprecated]

@@ -9,6 +9,7 @@ from typing import Any
 from litellm.cost_calculator import BaseTokenUsageProcessor
 from litellm.types.utils import ModelResponse
 
+from agent_tool_router.conversations.reader import with_system_prompt
 from agent_tool_router.integrations._litellm_stream import JoinedStream, StreamedRound, add_cost
 from agent_tool_router.selector import SEARCH_TOOL, Selector, with_search_tool
 from agent_tool_router.selector.search_tool import name_of
@@ -33,6 +34,8 @@ class Round:
     """Whether the search tool is added here, so that its calls are not for the caller."""
     depth: int
     """How many rounds came before."""
+    system: Any
+    """The system prompt, where the API takes it apart from the messages."""
 
     @classmethod
     def of(cls, request: Mapping[str, Any], messages: Any, answered: bool) -> "Round | None":
@@ -47,9 +50,9 @@ class Round:
             and choice in (None, "auto", "required")
             and SEARCH_TOOL.name not in map(name_of, tools)
         )
-        return cls(
-            messages, list(tools), choice, owns_search, request.get("_agentic_loop_depth", 0)
-        )
+        depth = request.get("_agentic_loop_depth", 0)
+        system = request.get("system") or request.get("instructions")
+        return cls(messages, list(tools), choice, owns_search, depth, system)
 
     @property
     def searchable(self) -> bool:
@@ -58,7 +61,7 @@ class Round:
     @property
     def arguments(self) -> tuple[Any, list[Any], Any]:
         tools = with_search_tool(self.tools) if self.searchable else self.tools
-        return self.messages, tools, self.tool_choice
+        return with_system_prompt(self.system, self.messages), tools, self.tool_choice
 
     def searches(self, response: Any) -> list[Any]:
         """The calls to answer before asking again.

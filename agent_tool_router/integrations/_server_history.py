@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_tool_router.common.shared_cache import SharedCache
-from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations import Call, read_conversation
+from agent_tool_router.conversations.state import AgentState, result_as_read
 from agent_tool_router.errors import TraceError
 from agent_tool_router.selector import SEARCH_TOOL
 from agent_tool_router.selector.timeline import clipped
@@ -31,15 +32,31 @@ class ServerHistory:
 
 
 def _outline(items: list[Any]) -> Iterator[dict[str, Any]]:
-    """Strip what the selector does not read: images, files, arguments and non-search results."""
-    for turn in read_conversation(items).turns:
+    """Strip what the selector does not read: images, files, arguments and most of a long text."""
+    conversation, system = read_conversation(items), ""
+    for turn in conversation.turns:
+        if turn.system != system:
+            yield {"role": "system", "content": turn.system.removeprefix(system).strip()}
+            system = turn.system
+        yield from _saying(turn.said_before)
         yield {"role": "user", "content": clipped(turn.query)}
         for group in turn.groups:
-            calls = [call for call in group if not call.built_in]
-            for call in calls:
-                yield {"type": "function_call", "name": call.name, "call_id": call.id}
-            for call in calls:
-                if call.result is not None:
-                    found = call.result if call.name == SEARCH_TOOL.name else ""
-                    output = {"output": found, "error": call.failed}
-                    yield {"type": "function_call_output", "call_id": call.id} | output
+            yield from _saying(group[-1].said)
+            yield from _calls([call for call in group if not call.built_in])
+    if conversation.turns and conversation.turns[-1].replied:
+        yield from _saying(conversation.said)
+
+
+def _saying(text: str) -> list[dict[str, Any]]:
+    return [{"role": "assistant", "content": AgentState.of(text).assistant}] if text else []
+
+
+def _calls(calls: list[Call]) -> Iterator[dict[str, Any]]:
+    for call in calls:
+        yield {"type": "function_call", "name": call.name, "call_id": call.id}
+    for call in calls:
+        if call.result is not None:
+            whole = call.name == SEARCH_TOOL.name
+            text = call.result if whole else result_as_read(call.result, len(calls))
+            output = {"output": text, "error": call.failed}
+            yield {"type": "function_call_output", "call_id": call.id} | output

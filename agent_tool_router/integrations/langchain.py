@@ -38,7 +38,7 @@ class ToolRouterMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        selector, tools, messages = self.selector, request.tools, _with_answers(request.messages)
+        selector, tools, messages = self.selector, request.tools, _messages(request)
         offered = selector.select(messages, tools, request.tool_choice, key=routable)
         response = handler(request.override(tools=offered))
         for answers, call_id, query in _searches(response):
@@ -50,7 +50,7 @@ class ToolRouterMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        selector, tools, messages = self.selector, request.tools, _with_answers(request.messages)
+        selector, tools, messages = self.selector, request.tools, _messages(request)
         offered = await selector.aselect(messages, tools, request.tool_choice, key=routable)
         response = await handler(request.override(tools=offered))
         for answers, call_id, query in _searches(response):
@@ -71,11 +71,12 @@ def _searches(response: ModelResponse[Any]) -> Iterator[tuple[dict[str, str], st
                 yield answers, str(call["id"]), call["args"].get("query")
 
 
-def _with_answers(messages: list[Any]) -> list[Any]:
-    """Restore each search's result, since context editing clears old results."""
-    restored = []
+def _messages(request: ModelRequest[Any]) -> list[Any]:
+    """The prompt, with each search's result restored, since context editing clears old results."""
+    restored: list[Any] = [request.system_message] if request.system_message else []
     answers: dict[str, str] = {}
-    for message in messages:
+    message: Any
+    for message in request.messages:
         if isinstance(message, AIMessage):
             answers = message.response_metadata.get(_ANSWERS, {})
         ran = isinstance(message, ToolMessage) and message.status != "error"

@@ -11,6 +11,7 @@ from typing import Any
 
 from agent_tool_router.common.arguments import check_list
 from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations.reader import with_system_prompt
 from agent_tool_router.errors import InputError, TraceError, import_extra
 from agent_tool_router.integrations._server_history import ServerHistory
 from agent_tool_router.selector import SEARCH_TOOL, Selector
@@ -231,7 +232,8 @@ class _RoutedModel(Model):
         *args: Any,
         **options: Any,
     ) -> ModelResponse:
-        items, settings, offered = await self._offer(input, model_settings, tools, options)
+        items = self._whole(input, options)
+        settings, offered = await self._offer(system_instructions, items, model_settings, tools)
         response = await self.wrapped.get_response(
             system_instructions, input, settings, offered, *args, **options
         )
@@ -247,7 +249,8 @@ class _RoutedModel(Model):
         *args: Any,
         **options: Any,
     ) -> AsyncIterator[TResponseStreamEvent]:
-        items, settings, offered = await self._offer(input, model_settings, tools, options)
+        items = self._whole(input, options)
+        settings, offered = await self._offer(system_instructions, items, model_settings, tools)
         stream: Any = self.wrapped.stream_response(
             system_instructions, input, settings, offered, *args, **options
         )
@@ -257,19 +260,22 @@ class _RoutedModel(Model):
                     self._remember(items, event.response.output, event.response.id, options)
                 yield event
 
-    async def _offer(
-        self, sent: Any, settings: ModelSettings, tools: list[Tool], options: dict[str, Any]
-    ) -> tuple[list[Any], ModelSettings, list[Tool]]:
+    def _whole(self, sent: Any, options: dict[str, Any]) -> list[Any]:
         continued = options.get("conversation_id") or options.get("previous_response_id")
-        items = list(_unnested(self._routing.history.whole(continued, sent)))
+        return list(_unnested(self._routing.history.whole(continued, sent)))
+
+    async def _offer(
+        self, system: str | None, items: list[Any], settings: ModelSettings, tools: list[Tool]
+    ) -> tuple[ModelSettings, list[Tool]]:
         # An agent that was not prepared could not search for a tool that is left out.
         if all(tool.name != SEARCH_TOOL.name for tool in tools):
-            return items, settings, tools
+            return settings, tools
         # The SDK resets `tool_choice` after any call, but a search should not satisfy "required".
         if settings.tool_choice is None and _call_required.get() and _only_searched(items, tools):
             settings = dataclasses.replace(settings, tool_choice="required")
         selector, choice = self._routing.selector, _plain_choice(settings.tool_choice, tools)
-        return items, settings, await selector.aselect(items, tools, choice, key=_routable)
+        messages = with_system_prompt(system, items)
+        return settings, await selector.aselect(messages, tools, choice, key=_routable)
 
     def _remember(
         self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]

@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from agent_tool_router.common.arguments import check_count
+from agent_tool_router.conversations.reader import with_system_prompt
 from agent_tool_router.errors import import_extra
 from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import SEARCH_RESULTS, search_schema
@@ -20,7 +21,9 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import (
     ModelMessage,
     RetryPromptPart,
+    SystemPromptPart,
     TextContent,
+    TextPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -57,8 +60,9 @@ class ToolRouterCapability(AbstractCapability[Any]):
         # Not `prepare_tools`: what that leaves out can be neither run nor searched.
         parameters = request_context.model_request_parameters
         choice = (request_context.model_settings or {}).get("tool_choice")
+        instructions = [part.content for part in parameters.instruction_parts or ()]
         offered = await self.selector.aselect(
-            list(_as_chat(request_context.messages, ctx)),
+            with_system_prompt(instructions, list(_as_chat(request_context.messages, ctx))),
             parameters.function_tools,
             getattr(choice, "function_tools", choice),
             key=_routable,
@@ -121,19 +125,27 @@ def _as_chat(messages: Iterable[ModelMessage], ctx: RunContext[Any]) -> Iterator
             for part in message.parts
             if isinstance(part, ToolCallPart)
         ]
-        if calls:
-            yield {"role": "assistant", "tool_calls": calls}
+        said = [part.content for part in message.parts if isinstance(part, TextPart)]
+        if calls or said:
+            yield {"role": "assistant", "content": said, "tool_calls": calls}
         for part in message.parts:
-            if isinstance(part, UserPromptPart):
+            if isinstance(part, SystemPromptPart):
+                yield {"role": "system", "content": part.content}
+            elif isinstance(part, UserPromptPart):
                 if not (prompt_known and part.content != ctx.prompt and _from_tool(part, message)):
                     yield {"role": "user", "content": _texts(part.content)}
             elif isinstance(part, ToolReturnPart | RetryPromptPart) and part.tool_name:
                 yield {
                     "role": "tool",
                     "tool_call_id": part.tool_call_id,
-                    "content": part.content if isinstance(part.content, str) else "",
+                    "content": _result(part),
                     "is_error": isinstance(part, RetryPromptPart) or part.outcome != "success",
                 }
+
+
+def _result(part: ToolReturnPart | RetryPromptPart) -> str:
+    """The result's text as the model gets it, without any files."""
+    return part.model_response_str() if isinstance(part, ToolReturnPart) else part.model_response()
 
 
 def _from_tool(part: UserPromptPart, request: ModelMessage) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.conversations.traces import Step, Trace
 from agent_tool_router.model.context import recent
 from agent_tool_router.text.passages import passage
@@ -73,7 +74,11 @@ class Sampler:
     def _shortened(self, step: Step, trace: Trace) -> Sampled:
         query = passage(step.query, _MESSAGE_CHARS)
         context = tuple(passage(message, _MESSAGE_CHARS) for message in recent(step.context))
-        shortened = dataclasses.replace(step, query=query, context=context)
+        # Only the fact that there were results is learned from, never their text.
+        state = step.state and AgentState(
+            passage(step.state.assistant), ("",) if step.state.results else ()
+        )
+        shortened = dataclasses.replace(step, query=query, context=context, state=state)
         return Sampled(shortened, hash(trace.conversation))
 
     def _shrink(self) -> None:

@@ -24,6 +24,7 @@ from agent_tool_router.text.words import plain_words
 Progress = Callable[[str, int, int], None]
 # The target weight of a tool called later for the same request: it is needed, but not next.
 _LATER_WEIGHT = 0.06
+_STATELESS_SHARE = 0.2
 _CHUNK = 256
 
 
@@ -44,7 +45,7 @@ class EncodedSteps:
         self.contexts = np.zeros_like(self.queries)
         for row, step in enumerate(steps):
             if step.context:
-                self.contexts[row] = context_vector(step.context, vectors.__getitem__)
+                self.contexts[row] = context_vector(step.context, lambda m: vectors[passage(m)])
 
     def add_to_usage(self, usage: UsageCentroids) -> UsageCentroids:
         names = list(dict.fromkeys(name for step in self.steps for name in step.tools))
@@ -66,11 +67,17 @@ class EncodedSteps:
             dict.fromkeys((*known, *(n for s in self.steps for n in (*s.tools, *s.later))))
         )
         rows = {name: row for row, name in enumerate(names)}
-        words = self._shared_terms([message_terms(step.query, step.context) for step in self.steps])
+        # Some steps lose their state, so that the model also serves callers who give none.
+        draw = random.Random(0).random
+        steps = [
+            dataclasses.replace(step, state=None) if draw() < _STATELESS_SHARE else step
+            for step in self.steps
+        ]
+        words = self._shared_terms([message_terms(s.query, s.context, s.state) for s in steps])
         histories = [_history(step, random.Random(at)) for at, step in enumerate(self.steps)]
         vectors = (
-            step_vector(step_terms, history_terms(history, len(step.context)))
-            for step_terms, history, step in zip(words, histories, self.steps, strict=True)
+            step_vector(step_terms, history_terms(history, len(step.context), step.state))
+            for step_terms, history, step in zip(words, histories, steps, strict=True)
         )
         called = [{rows[n]: 1 + (n == h[-1]) for n in h if n in rows} for h in histories]
         targets = [_targets(step, rows) for step in self.steps]

@@ -22,6 +22,7 @@ from typing import Any
 from agent_tool_router.conversations import Call, Conversation, Turn
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.logs.scratch import Scratch
+from agent_tool_router.text.passages import passage
 
 # Excludes ids such as "call_0" or "functions.search:0", which some servers reuse everywhere.
 _RANDOM_ID = re.compile(r"[A-Za-z0-9]{12}")
@@ -64,16 +65,17 @@ class Runs:
 
 
 class _Outline:
-    """A conversation without its arguments and results, and the states that it passed through."""
+    """A conversation without arguments, results or system prompt, and its states on the way."""
 
     def __init__(self, conversation: Conversation, task: str | None) -> None:
         self.states = [_digest(task)]
-        self.turns: list[tuple[str, list[Any]]] = []
+        self.turns: list[tuple[str, str, list[Any]]] = []
         self.failed: list[tuple[str]] = []
         self.has_ids = False
         for turn in conversation.turns:
             self._advance("user", turn.query)
-            self.turns.append((turn.query, [self._group(turn, group) for group in turn.groups]))
+            groups = [(passage(group[-1].said), self._group(turn, group)) for group in turn.groups]
+            self.turns.append((turn.query, passage(turn.said_before), groups))
             if turn.replied or turn is not conversation.turns[-1]:
                 self._advance("reply")
 
@@ -146,9 +148,9 @@ def _new_traces(database: sqlite3.Connection, task: str, outline: list[Any]) -> 
     """The traces of a run. Calls already learned from an earlier row appear only as history."""
     turns: list[Turn] = []
     tasks_before: dict[str, str | None] = {}
-    for query, groups in outline:
-        turns.append(Turn(query))
-        for group in groups:
+    for query, said_before, groups in outline:
+        turns.append(Turn(query, said_before=said_before))
+        for said, group in groups:
             calls = []
             for name, key, has_id, failed in group:
                 if failed or _one(database, "SELECT 1 FROM failed WHERE call = ?", key):
@@ -157,7 +159,7 @@ def _new_traces(database: sqlite3.Connection, task: str, outline: list[Any]) -> 
                     tasks_before[key] = _one(
                         database, "SELECT task FROM learned WHERE call = ?", key
                     )
-                calls.append(Call(name, key))
+                calls.append(Call(name, key, said=said))
             turns[-1].groups += [calls] if calls else []
     task = next((json.loads(before) for before in tasks_before.values() if before), task)
     learned = [(key, json.dumps(task)) for key in tasks_before]
@@ -170,8 +172,9 @@ def _new_traces(database: sqlite3.Connection, task: str, outline: list[Any]) -> 
 
 def _without(trace: Trace, known: list[bool]) -> Iterator[Trace]:
     history = trace.history
-    for is_known, run in groupby(zip(known, trace.calls, strict=True), key=lambda pair: pair[0]):
-        calls = tuple(group for _, group in run)
+    steps = zip(known, trace.calls, trace.states, strict=True)
+    for is_known, run in groupby(steps, key=lambda step: step[0]):
+        _, calls, states = zip(*run, strict=True)
         if not is_known:
-            yield replace(trace, calls=calls, history=history)
+            yield replace(trace, calls=calls, history=history, states=states)
         history += tuple(name for group in calls for name in group)

@@ -50,7 +50,8 @@ def translate(
             elif role in ("assistant", "function_call"):
                 calls = _calls(role, text, names)
                 waiting = len(calls)
-                translated.append({"role": "assistant", "tool_calls": calls})
+                said = _prose(text, calls)
+                translated.append({"role": "assistant", "content": said, "tool_calls": calls})
             else:
                 translated.append(message if role is None else {"role": role, "content": text})
         except TraceError as error:
@@ -107,6 +108,13 @@ def _calls(role: str, text: Any, names: list[str]) -> list[Any]:
     else:
         calls = toolace.calls(text, names) if isinstance(text, str) else []
     return [as_object(call, "a call") for call in (calls if isinstance(calls, list) else [calls])]
+
+
+def _prose(text: Any, calls: list[Any]) -> str:
+    """What the assistant wrote to the user, without its reasoning and its calls."""
+    if not isinstance(text, str) or (calls and not hermes.has_calls(text)):
+        return ""
+    return text.rpartition("</think>")[2].partition("<tool_call>")[0]
 
 
 def _results(message: dict[str, Any], text: Any, waiting: int) -> list[dict[str, Any]]:

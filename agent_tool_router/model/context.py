@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agent_tool_router.encoding.vectors import Vectors, unit
-from agent_tool_router.text.passages import passage
 from agent_tool_router.text.terms import Terms, word_terms
 from agent_tool_router.text.words import words
 
@@ -23,7 +22,7 @@ def recent(context: Sequence[str]) -> tuple[str, ...]:
 def context_vector(context: Sequence[str], embed: Callable[[str], Vectors]) -> Vectors:
     """The weighted mean embedding of the messages, normalised. Later messages weigh more."""
     weights = _DECAY ** np.arange(len(context), dtype=np.float32)[::-1]
-    return unit(weights @ np.array([embed(passage(message)) for message in context]))
+    return unit(weights @ np.array([embed(message) for message in context]))
 
 
 def context_terms(context: Sequence[str], read: Callable[[str], list[str]] = words) -> Terms:

@@ -12,11 +12,15 @@ from numpy.typing import NDArray
 from agent_tool_router.encoding.calibration import Calibration
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.index.top_k import Numbers, best_first
 from agent_tool_router.model.next_tool import NextTool
+from agent_tool_router.model.priors import GENERAL, Priors
 from agent_tool_router.model.ranker import Ranker
 from agent_tool_router.model.replay_buffer import ReplayBuffer
 from agent_tool_router.model.transitions import Transitions
 from agent_tool_router.model.usage import UsageCentroids
+
+_GENERAL_TOOLS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,8 @@ class Model:
     transitions: Transitions = field(default_factory=Transitions)
     next_tool: NextTool | None = None
     replay: ReplayBuffer | None = None
+    priors: Priors | None = None
+    """They belong to the encoder, so a model with another encoder has none."""
     sources: tuple[dict[str, Any], ...] = ()
     """The training data. Each source has a `name`, the `part` that it trained and a `count`."""
     loaded_from: dict[Path, Mapping[str, str]] = field(default_factory=dict)
@@ -64,10 +70,19 @@ class Model:
         calibration: Calibration,
         ranker: Ranker,
         sources: tuple[dict[str, Any], ...] = (),
+        priors: Priors | None = None,
     ) -> "Model":
         width = len(calibration.no_tool)
         tool_index, usage = ToolIndex.empty(width), UsageCentroids.empty(width)
-        return cls(encoder, calibration, ranker, tool_index, usage, sources=sources)
+        return cls(encoder, calibration, ranker, tool_index, usage, priors=priors, sources=sources)
+
+    @functools.cached_property
+    def general_tools(self) -> Numbers:
+        """The tools that the widest range of tasks use, most general first."""
+        if self.priors is None:
+            return np.zeros(0, np.intp)
+        scores = self.tool_index.dense.cosines(self.priors.tool_weights[:, GENERAL])
+        return best_first(scores.round(5), _GENERAL_TOOLS, self.tool_index.tie_order)
 
     @functools.cached_property
     def usage_rows(self) -> RowMap:

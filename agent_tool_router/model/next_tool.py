@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.model.context import context_terms
+from agent_tool_router.text.passages import passage
 from agent_tool_router.text.terms import Terms, TermVector, hashed, locate, word_terms
 from agent_tool_router.text.words import plain_words
 
@@ -17,16 +19,21 @@ SHARED_FEATURES = ("encoder.query", "context.messages", "history.is_any", "histo
 FACT_BIT = np.uint32(1)
 """Set in the hashes of history terms and clear in those of words, to tell the two apart."""
 
-_CONTEXT_SALT = 0x5BD1E995
+_CONTEXT_SALT, _ASSISTANT_SALT = 0x5BD1E995, 0x27D4EB2F
 
 
-def message_terms(query: str, context: Sequence[str]) -> Terms:
-    """The terms of the query and the context. Context terms are salted to keep them distinct."""
+def message_terms(query: str, context: Sequence[str], state: AgentState | None = None) -> Terms:
+    """The terms of the query, the context and the agent's text, salted to keep them distinct."""
     now, earlier = word_terms(plain_words(query)), context_terms(context, plain_words)
-    return now | {term ^ _CONTEXT_SALT: count * 0.5 for term, count in earlier.items()}
+    said = word_terms(plain_words(passage(state.assistant))) if state else {}
+    return {
+        **now,
+        **{term ^ _CONTEXT_SALT: count * 0.5 for term, count in earlier.items()},
+        **{term ^ _ASSISTANT_SALT: count for term, count in said.items()},
+    }
 
 
-def history_terms(history: Sequence[str], messages: int) -> Terms:
+def history_terms(history: Sequence[str], messages: int, state: AgentState | None = None) -> Terms:
     """Hashed features of the history: which tools ran, the last two, and the length so far."""
     facts = {f"called {name}": 1.0 for name in history}
     facts[f"calls {min(len(history), 6)}"] = facts[f"messages {min(messages, 5)}"] = 1.0
@@ -35,6 +42,10 @@ def history_terms(history: Sequence[str], messages: int) -> Terms:
         facts[f"last {last}"] = 2.0
         facts[f"last {last} times {min(history.count(last), 4)}"] = 1.0
         facts[f"last {last} after {before}"] = facts[f"before {before}"] = 1.0
+    if state:
+        moment = "within a turn" if state.results else "at a message"
+        facts[moment] = 1.0
+        facts[f"{moment} after {''.join(history[-1:])}"] = 2.0
     return {hashed(fact): weight for fact, weight in facts.items()}
 
 

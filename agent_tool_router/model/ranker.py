@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_tool_router.encoding.vectors import Vectors, product, sigmoid
+from agent_tool_router.encoding.vectors import Vectors, sigmoid
+from agent_tool_router.model.network import member_logits
 from agent_tool_router.text.terms import Terms, TermVector, locate
 
 
@@ -31,37 +32,40 @@ class Ranker:
 
     features: tuple[str, ...]
     layers: Mapping[str, Vectors]
-    """`tool.0.weight`, `tool.0.bias` and so on score a tool; `fit.*` give the confidence."""
+    """The weights of `network.member_logits`."""
+    confidence_layers: Mapping[str, Vectors]
     typical: Vectors
     """The mean of each feature in training."""
     term_weights: TermWeights
     tuned_for: str
-    """The identity of the encoder that was fine-tuned for this ranker."""
+    """The identity of an encoder that was fine-tuned for routing, and is trusted more."""
 
     @functools.cached_property
-    def without_usage(self) -> Vectors:
-        """A mask that zeroes the features that come from logs."""
-        logged = ("usage.", "request.familiar", "request.covered")
-        return np.array([not name.startswith(logged) for name in self.features], np.float32)
+    def columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.features)}
 
-    def logits(self, features: Vectors) -> Vectors:
+    def columns_of(self, signal: str) -> NDArray[np.bool_]:
+        return self._signals == signal  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def _signals(self) -> NDArray[np.str_]:
+        return np.array([name.partition(".")[0] for name in self.features])
+
+    def logits(self, features: Vectors, relations: Vectors) -> Vectors:
         """The log-odds that each row's tool is needed."""
-        return self._run("tool", features)
+        return np.asarray(member_logits(self.layers, features, relations, 1, np)[1].mean(axis=0))
 
     def confidence(self, features: Vectors, logits: Vectors) -> float:
         """The chance that some tool of the catalog is needed."""
-        return float(sigmoid(self._run("fit", fit_inputs(features, logits)[None]))[0])
-
-    def _run(self, network: str, values: Vectors) -> Vectors:
-        for depth in range(3):
+        values, layers = confidence_inputs(features, logits), self.confidence_layers
+        for depth in range(len(layers) // 2):
             values = np.maximum(values, 0) if depth else values
-            values = product(values, self.layers[f"{network}.{depth}.weight"])
-            values += self.layers[f"{network}.{depth}.bias"]
-        return values[..., 0]
+            values = values @ layers[f"{depth}.weight"] + layers[f"{depth}.bias"]
+        return float(sigmoid(values)[0])
 
 
-def fit_inputs(features: Vectors, logits: Vectors) -> Vectors:
-    """The confidence network's input: the best candidate's features and a summary of the logits."""
-    best = logits.argmax()
-    summary = np.array([logits[best] / 4, sigmoid(logits).sum()], np.float32)
-    return np.concatenate([features[best], summary])
+def confidence_inputs(features: Vectors, logits: Vectors) -> Vectors:
+    """The best candidate's features, and a summary of the logits."""
+    third, second, best = (-8, -8, *np.sort(logits)[-3:])[-3:]
+    summary = np.array([best / 4, second / 4, third / 4, sigmoid(logits).sum()], np.float32)
+    return np.concatenate([features[logits.argmax()], summary])

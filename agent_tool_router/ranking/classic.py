@@ -4,20 +4,21 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agent_tool_router.ranking.fusion import Fusion, Scored, Scores
+from agent_tool_router.ranking.constraints import Scores
+from agent_tool_router.ranking.scoring import Scored, Scoring
 
 
 def classic_top(
-    fusion: Fusion, successors: Mapping[int, float], k: int, alpha: float, depth: int
+    scoring: Scoring, successors: Mapping[int, float], k: int, alpha: float, depth: int
 ) -> list[Scored]:
     """Rerank the top `depth` tools and the last tool's successors by score and transition count.
 
-    `fusion` must be built without history. The published prior's add-one smoothing is left out,
+    `scoring` must be built without history. The published prior's add-one smoothing is left out,
     because min-max scaling cancels it.
     """
     if alpha == 1:
-        return fusion.top(k)
-    retrieved = {item.number: item.score for item in fusion.top(max(k, depth))}
+        return scoring.top(k)
+    retrieved = {item.number: item.score for item in scoring.top(max(k, depth))}
     numbers = list(dict.fromkeys([*list(retrieved)[:depth], *sorted(successors)]))
     text = alpha * _min_max(np.array([retrieved.get(number, 0.0) for number in numbers]))
     prior = (1 - alpha) * _min_max(np.array([successors.get(number, 0.0) for number in numbers]))

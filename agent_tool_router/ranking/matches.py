@@ -13,6 +13,8 @@ class Match:
     """The chance that the request needs this tool. Scores compare across requests."""
     signals: Mapping[str, float]
     """Each signal's share of the score. They sum to 1."""
+    score_without_results: float | None = None
+    """Set if the latest results raised the tool."""
 
     @property
     def name(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from agent_tool_router.text.words import is_mostly_non_latin
 
-OFFER_SCORE = 0.001
+OFFER_SCORE = 0.0003
 """A tool that is at least this likely is offered, if there is room."""
 
 FEWEST_TOOLS = 3
@@ -61,6 +61,8 @@ class Evidence:
     """Whether the step before was a group of calls."""
     list_grew: bool
     """Whether a tool that was just called or found has changed the list already."""
+    raised: Mapping[int, float] = field(default_factory=dict)
+    """The tools that results raised, each with its score without them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +111,9 @@ class Offer:
         free_change = evidence.list_grew or (non_latin and evidence.new_turn)
         min_gain = 0 if free_change else TURN_GAIN if evidence.new_turn else STEP_GAIN
         entering = [position for position in picks if position not in self.picks]
+        # What a result adds does not last, or a few results in a row could fill the list.
+        for position, score in evidence.raised.items():
+            priorities[position] = max(self.picks.get(position, 0) * fade, score)
         if not entering or (gain < min_gain and not first_step):
             return replace(self, picks={position: priorities[position] for position in self.picks})
         staying = [position for position in self.order if position in kept or position in picks]

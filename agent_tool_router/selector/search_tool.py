@@ -27,6 +27,7 @@ SEARCH_TOOL = Tool(
 )
 SEARCH_RESULTS = 5
 NOTHING_FOUND = "No tool was found. Pass a query that says what you need to do."
+NO_FIT = "Probably none of these fits. If so, try other words."
 _FOUND = "These tools can now be called: "
 _NAMES = re.compile(re.escape(_FOUND) + r"(\[.*\])")
 
@@ -77,9 +78,12 @@ def _dialect(entry: Any) -> str | None:
     return next((key for key in keys if key in entry), None)
 
 
-def result_text(names: Sequence[str]) -> str:
+def result_text(names: Sequence[str], fits: bool = True) -> str:
     """The search result. It lists only names, since the next step offers the definitions."""
-    return _FOUND + json.dumps(list(names), ensure_ascii=False) if names else NOTHING_FOUND
+    if not names:
+        return NOTHING_FOUND
+    found = _FOUND + json.dumps(list(names), ensure_ascii=False)
+    return found if fits else f"{found}\n{NO_FIT}"
 
 
 def found_names(result: str | None) -> list[str]:

@@ -35,7 +35,7 @@ class Selection:
             return None
         timeline, tools = self._timeline, self._tool_list.tools
         turn = timeline.steps[timeline.turn]
-        self._chosen = self._tool_list.choices.get(turn.digest)
+        self._chosen = self._tool_list.choices.get(turn.choice_key)
         # After a failure, retry only at the turn's first step. Later steps keep the local list.
         retry = self._chosen is False and turn is timeline.steps[-1]
         if self._chosen is not None and not retry:
@@ -54,7 +54,8 @@ class Selection:
         if names and not positions:
             raise InputError("the strategy named none of the tools")
         self._chosen = False if names is None else self._timeline.turn_start_list(positions)
-        self._tool_list.choices[self._timeline.steps[self._timeline.turn].digest] = self._chosen
+        turn = self._timeline.steps[self._timeline.turn]
+        self._tool_list.choices[turn.choice_key] = self._chosen
 
     def positions(self) -> list[int]:
         """The tools to offer, in order, as positions in the caller's list."""

@@ -138,7 +138,7 @@ class Selector:
         entries, k = _as_list(tools), check_count(k, "k")
         query = check_text(clipped(query) if isinstance(query, str) else query, "query")
         with _failing_open():
-            positions, _ = self._search(query, entries, k, key)
+            positions, _ = _search(query, self._tool_list(entries, key), k)
             return [entries[position] for position in positions]
         return entries
 
@@ -147,11 +147,12 @@ class Selector:
         entries = _as_list(tools)
         query = clipped(query) if isinstance(query, str) else ""
         try:
-            positions, tool_list = self._search(query, entries, SEARCH_RESULTS, key)
+            tool_list = self._tool_list(entries, key)
+            positions, fits = _search(query, tool_list, SEARCH_RESULTS)
         except Exception as error:  # `select` fails the same way, and offers every tool.
             _log.warning("the tool search failed: %r", error)
             return result_text([])
-        return result_text([tool_list.tools[position].name for position in positions])
+        return result_text([tool_list.tools[position].name for position in positions], fits)
 
     def answer(self, call: Any, tools: Iterable[Any] | None) -> dict[str, Any] | None:
         """The result for a call of the search tool, in its dialect; None for another call."""
@@ -185,16 +186,16 @@ class Selector:
     ) -> Selection:
         return Selection(messages, self._tool_list(entries, key), self._limits, tool_choice)
 
-    def _search(
-        self, query: str, entries: list[Any], k: int, key: Key
-    ) -> tuple[list[int], ToolList]:
-        tool_list = self._tool_list(entries, key)
-        if not query or not tool_list.tools:
-            return [], tool_list
-        positions, ranking = tool_list.rank(query, k)
-        likely = sum(match.score >= rules.OFFER_SCORE for match in ranking)
-        unsure = ranking.confidence < rules.SURE_CONFIDENCE
-        return positions if unsure else positions[: max(likely, rules.FEWEST_TOOLS)], tool_list
+
+def _search(query: str, tool_list: ToolList, k: int) -> tuple[list[int], bool]:
+    """The positions of the tools to show, and whether any of them is likely to fit."""
+    if not query or not tool_list.tools:
+        return [], False
+    positions, ranking = tool_list.rank(query, k)
+    if ranking.no_tool_fits:
+        return positions, False
+    likely = sum(match.score >= rules.OFFER_SCORE for match in ranking)
+    return positions[: max(likely, rules.FEWEST_TOOLS)], True
 
 
 _default_selector = functools.cache(Selector)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from agent_tool_router.conversations import Conversation
 from agent_tool_router.conversations.content import within_limit
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.selector.rules import Evidence, Limits, Offer
 from agent_tool_router.selector.search_tool import SEARCH_TOOL, found_names
@@ -27,6 +28,8 @@ class OfferPoint:
     """A point at which the model is asked: after a user's message, or after a group of calls."""
 
     digest: bytes
+    choice_key: bytes
+    """A digest without the system prompt and results, which may change between requests."""
     messages: int
     calls: int
     """`messages` and `calls` count the user messages and history entries up to this point."""
@@ -34,10 +37,15 @@ class OfferPoint:
     """The tools that were just called or found."""
     new_turn: bool
     ranked: bool
+    state: AgentState
 
 
 def clipped(text: str) -> str:
     return within_limit(text.strip(), _MESSAGE_CHARS)
+
+
+def _joined(*texts: str) -> bytes:
+    return f"{list(map(len, texts))}{''.join(texts)}".encode(errors="surrogatepass")
 
 
 class Timeline:
@@ -78,7 +86,7 @@ class Timeline:
         """
         kept = self._kept_before(self.turn)
         turns = (step for step in reversed(self.steps[: self.turn]) if step.new_turn)
-        earlier = self.tool_list.choices.get(step.digest) if (step := next(turns, None)) else None
+        earlier = self.tool_list.choices.get(s.choice_key) if (s := next(turns, None)) else None
         before = Offer().keeping(earlier if isinstance(earlier, list) else ()).keeping(kept.order)
         picks = self.limits.pack((p for p in chosen if p not in kept.order), self.tool_list.tokens)
         wanted = dict.fromkeys([*(p for p in chosen if p in picks or p in kept.order), *kept.order])
@@ -96,7 +104,7 @@ class Timeline:
 
     def rank(self, step: OfferPoint, count: int) -> tuple[list[int], Ranking]:
         query, context, history = self.request(step)
-        return self.tool_list.rank(query, count, history, context)
+        return self.tool_list.rank(query, count, history, context, step.state)
 
     def request(self, step: OfferPoint) -> tuple[str, list[str], list[str]]:
         """The query, the context and the history as they were at a step."""
@@ -110,9 +118,17 @@ class Timeline:
         # Rank extra tools under a token budget, since some of the best will not fit.
         count = self.limits.max_tools * (1 if self.limits.token_budget is None else 3)
         positions, ranking = self.rank(step, count + len(offer.kept))
-        scores = {position: match.score for position, match in zip(positions, ranking, strict=True)}
-        query = self.messages[step.messages - 1]
-        return Evidence(scores, ranking.confidence, query, step.new_turn, after_calls, list_grew)
+        matches = dict(zip(positions, ranking, strict=True))
+        without = {position: match.score_without_results for position, match in matches.items()}
+        return Evidence(
+            {position: match.score for position, match in matches.items()},
+            ranking.confidence,
+            self.messages[step.messages - 1],
+            step.new_turn,
+            after_calls,
+            list_grew,
+            {position: score for position, score in without.items() if score is not None},
+        )
 
     def _kept_before(self, number: int) -> Offer:
         """An offer of the pinned tools, and those called or found before step `number`."""
@@ -120,12 +136,14 @@ class Timeline:
         return Offer().keeping([*self.tool_list.pinned, *self.tool_list.positions(names)])
 
     def _read(self, conversation: Conversation) -> None:
-        digest = hashlib.blake2b(digest_size=16)
+        whole, lasting = hashlib.blake2b(digest_size=16), hashlib.blake2b(digest_size=16)
 
-        def add(content: str, kept: list[str], new_turn: bool, ranked: bool) -> None:
+        def add(text: str, kept: list[str], ranked: bool, state: AgentState) -> None:
             sizes = len(self.messages), len(self.history)
-            digest.update(f"{sizes}{len(content)}:{content}".encode(errors="surrogatepass"))
-            self.steps.append(OfferPoint(digest.digest(), *sizes, kept, new_turn, ranked))
+            lasting.update(_joined(str(sizes), text, state.assistant))
+            whole.update(lasting.digest() + _joined(state.system, *state.results))
+            keys = whole.digest(), lasting.digest()
+            self.steps.append(OfferPoint(*keys, *sizes, kept, not kept, ranked, state))
 
         for turn in conversation.turns:
             if turn.query:
@@ -133,7 +151,7 @@ class Timeline:
                 if self.turn // _RESTART_STEPS > self._start // _RESTART_STEPS or not self.messages:
                     self._start = self.turn
                 self.messages.append(clipped(turn.query))
-                add(self.messages[-1], [], True, True)
+                add(self.messages[-1], [], True, turn.state_after(0))
             seen: set[str] = set()
             for number, group in enumerate(turn.groups):
                 kept, done = [], []
@@ -144,6 +162,8 @@ class Timeline:
                     elif not (call.failed or call.built_in):
                         done.append(call.name)
                 self.history += done
-                ranked = bool(done) and (number < _RANKED_STEPS or not seen.issuperset(done))
+                # A failed call is ranked after too, since its error may say what to do instead.
+                informs = bool(done) or any(call.failed for call in group)
+                ranked = informs and (number < _RANKED_STEPS or not seen.issuperset(done))
                 seen.update(done)
-                add(repr((kept, done)), kept, False, ranked)
+                add(repr((kept, done)), kept, ranked, turn.state_after(number + 1))

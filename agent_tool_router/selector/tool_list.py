@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from agent_tool_router.common.shared_cache import SharedCache
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.router import Router
 from agent_tool_router.selector.entries import flag, read_entry, snapshot, state
@@ -66,14 +67,19 @@ class ToolList:
         return positions
 
     def rank(
-        self, query: str, count: int, history: Sequence[str] = (), context: Sequence[str] = ()
+        self,
+        query: str,
+        count: int,
+        history: Sequence[str] = (),
+        context: Sequence[str] = (),
+        state: AgentState | None = None,
     ) -> tuple[list[int], Ranking]:
         """The positions of the best tools, and their matches."""
         router = self._ready_router()
         called = [
             self._names[position] for position in self.positions(history) if position in self._names
         ]
-        ranking = router.rank(query, count, called, context=context, signals=False)
+        ranking = router.rank(query, count, called, context=context, state=state, signals=False)
         return [self._numbers[match.name] for match in ranking], ranking
 
     def _ready_router(self) -> Router:

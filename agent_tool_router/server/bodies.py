@@ -15,6 +15,15 @@ class _Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", use_attribute_docstrings=True)
 
 
+class State(_Body):
+    assistant: str | None = None
+    """The latest text that the agent wrote."""
+    results: Texts | None = None
+    """The results of the latest calls, if the user has not spoken since."""
+    system: str | None = None
+    """The system prompt."""
+
+
 class RouteRequest(_Body):
     query: str = Field(examples=["where is my parcel?"])
     """The user's request."""
@@ -24,6 +33,8 @@ class RouteRequest(_Body):
     """The names of the tools called so far, oldest first."""
     context: Texts | None = None
     """The user's earlier messages, oldest first."""
+    state: State | None = None
+    """What else the agent has before it."""
     tools: Any = None
     """Tools to rank in place of the catalog: a list, or an object of server name to list."""
     markov_alpha: float | None = Field(None, ge=0, le=1)

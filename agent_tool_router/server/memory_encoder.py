@@ -9,6 +9,7 @@ from agent_tool_router.common.shared_cache import SharedCache
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.server.worker_pool import stop_if_client_left
+from agent_tool_router.text.clauses import Span
 
 _REMEMBERED_TOOLS = 20_000
 _CHUNK = 32
@@ -28,6 +29,10 @@ class MemoryEncoder(Encoder):
     def _encode(self, texts: Sequence[str]) -> Vectors:
         stop_if_client_left()
         return self._encoder.encode(texts)
+
+    def _encode_spans(self, text: str, spans: Sequence[Span]) -> Vectors:
+        stop_if_client_left()
+        return self._encoder.encode_spans(text, spans)
 
     def embed_tools(self, texts: Sequence[str]) -> Vectors:
         keys = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]

@@ -67,6 +67,7 @@ class Service:
             request.k,
             request.history,
             context=request.context,
+            state=request.state.model_dump() if request.state else None,
             markov_alpha=request.markov_alpha,
             markov_rerank_n=request.markov_rerank_n,
         )

@@ -17,7 +17,7 @@ from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.errors import ModelError
 
 MANIFEST, CARD, LOCK = "router.json", "README.md", ".lock"
-FORMAT, FORMAT_VERSION = "agent-tool-router", 2
+FORMAT, FORMAT_VERSION = "agent-tool-router", 3
 _SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 _STORED = re.compile(
     r"(catalog|learned|ranker|encoder--.+)-[0-9a-f]{12}(\.\w+)?|\.[0-9a-f]{32}\.partial"
@@ -32,6 +32,7 @@ class Manifest:
     checksums: Mapping[str, str]
     card: str
     """The checksum of the generated model card, which shows whether the user has edited it."""
+    version: int = FORMAT_VERSION
 
     def stored_name(self, name: str) -> str:
         path = PurePosixPath(name.replace("/", "--"))
@@ -55,6 +56,14 @@ def is_model(folder: Path) -> bool:
     return os.path.isfile(folder / MANIFEST)
 
 
+def bundled_folder() -> Path:
+    """The bundled model's folder: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return (
+        package / "artifacts" if is_model(package / "artifacts") else package.parent / "artifacts"
+    )
+
+
 def is_stored_file(name: str) -> bool:
     return bool(_STORED.fullmatch(name))
 
@@ -76,7 +85,7 @@ def read_manifest(folder: Path) -> Manifest:
         for name, checksum in content["files"].items():
             if not (_SAFE_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{64}", checksum)):
                 raise ValueError(f"it lists {name!r} with checksum {checksum!r}")
-        return Manifest(folder, content["files"], content["card"])
+        return Manifest(folder, content["files"], content["card"], content["version"])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ModelError(f"{path} is truncated, altered or not ours: {error!r}") from None
 

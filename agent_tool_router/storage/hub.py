@@ -15,18 +15,17 @@ from agent_tool_router.encoding.sentence_encoder import FolderEncoder, HubEncode
 from agent_tool_router.errors import InputError, ModelError, RouterError, import_extra
 from agent_tool_router.model.model import Model
 from agent_tool_router.storage import is_model, load_base, save_model
-from agent_tool_router.storage.folder import CARD, LOCK, MANIFEST, is_stored_file, read_manifest
+from agent_tool_router.storage.folder import (
+    CARD,
+    LOCK,
+    MANIFEST,
+    bundled_folder,
+    is_stored_file,
+    read_manifest,
+)
 
 BUNDLED_NAME = "baseline-v1-desc-hybrid"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-
-
-def bundled_folder() -> Path:
-    """The bundled model's folder: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return (
-        package / "artifacts" if is_model(package / "artifacts") else package.parent / "artifacts"
-    )
 
 
 def model_folder(name: Location | None, revision: str | None, local_files_only: bool) -> Path:

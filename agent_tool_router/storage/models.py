@@ -15,20 +15,23 @@ from agent_tool_router.encoding.sentence_encoder import FolderEncoder, HubEncode
 from agent_tool_router.errors import InputError, ModelError
 from agent_tool_router.index.dense import DenseIndex
 from agent_tool_router.index.lexical import LexicalIndex
+from agent_tool_router.index.signatures import signatures_of
 from agent_tool_router.index.tool_index import ToolIndex
 from agent_tool_router.model.model import Model
 from agent_tool_router.model.next_tool import NextTool
+from agent_tool_router.model.priors import Priors
 from agent_tool_router.model.ranker import Ranker, TermWeights
 from agent_tool_router.model.replay_buffer import ReplayBuffer, Rows
 from agent_tool_router.model.transitions import Transitions
 from agent_tool_router.model.usage import UsageCentroids
 from agent_tool_router.storage.card import model_card
-from agent_tool_router.storage.folder import Manifest, read_manifest, write_folder
+from agent_tool_router.storage.folder import Manifest, bundled_folder, read_manifest, write_folder
 from agent_tool_router.storage.records import pack, unpack
 from agent_tool_router.tools import Tool
 
 _ENCODER_PREFIX = "encoder/"
 _BASE_PARTS = ("encoder", "ranker")
+_INDEXES = ("dense", "text", "spelling", "traits", "signatures")
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -41,10 +44,11 @@ def save_model(model: Model, folder: Path) -> None:
             "encoder": description,
             "calibration": model.calibration,
             "ranker": model.ranker,
+            "priors": model.priors,
             "sources": [source for source in model.sources if source["part"] in _BASE_PARTS],
         },
     )
-    indexes = {name: getattr(tool_index, name) for name in ("dense", "text", "spelling", "traits")}
+    indexes = {name: getattr(tool_index, name) for name in _INDEXES}
     files |= pack("catalog", {"tools": list(map(_tool_record, tool_index.tools)), **indexes})
     learned = {n: getattr(model, n) for n in ("usage", "transitions", "next_tool", "replay")}
     logs = [source for source in model.sources if source["part"] not in _BASE_PARTS]
@@ -78,12 +82,14 @@ def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
     base = _read_base(manifest, local_files_only)
     tool_index, learned = unpack("catalog", manifest), unpack("learned", manifest)
     next_tool, replay = learned["next_tool"], learned["replay"]
+    tools = tuple(Tool(**record) for record in tool_index["tools"])
+    if manifest.version < 3:
+        tool_index["signatures"] = signatures_of(tools)
     return dataclasses.replace(
         base,
         tool_index=_build(
             ToolIndex,
-            tool_index,
-            tools=lambda records: tuple(Tool(**record) for record in records),
+            tool_index | {"tools": tools},
             dense=DenseIndex,
             text=LexicalIndex,
             spelling=LexicalIndex,
@@ -123,9 +129,28 @@ def _read_base(manifest: Manifest, local_files_only: bool) -> Model:
         encoder = onnx_encoder(files) if description["kind"] == "onnx" else FolderEncoder(files)
     if encoder.identity != description["identity"]:
         raise ModelError(f"{manifest.folder}: the encoder is not the one that it was saved with")
+    if manifest.version < 3:
+        saved = _with_bundled_ranker(saved)
     ranker = _build(Ranker, saved["ranker"], term_weights=TermWeights)
+    priors = saved["priors"] and Priors(**saved["priors"])
     calibration = Calibration(**saved["calibration"])
-    return Model.without_tools(encoder, calibration, ranker, tuple(saved["sources"]))
+    return Model.without_tools(encoder, calibration, ranker, tuple(saved["sources"]), priors)
+
+
+def _with_bundled_ranker(saved: dict[str, Any]) -> dict[str, Any]:
+    """Replace the ranker of formats 1 and 2, whose features are gone. It held nothing from logs.
+
+    The encoder stays, since all that the model learned is in that encoder's embeddings.
+    """
+    bundled = unpack("ranker", read_manifest(bundled_folder()))
+    return saved | {
+        "ranker": bundled["ranker"] | {"tuned_for": saved["ranker"]["tuned_for"]},
+        "priors": None,
+        "sources": [
+            *(source for source in saved["sources"] if source["part"] == "encoder"),
+            *(source for source in bundled["sources"] if source["part"] == "ranker"),
+        ],
+    }
 
 
 def _describe(encoder: Encoder) -> tuple[dict[str, str], dict[str, bytes]]:

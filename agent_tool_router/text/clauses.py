@@ -1,41 +1,47 @@
-"""Split a request into the parts that may each need a tool."""
+"""Split a message into the parts that may each need a tool."""
 
 import re
 
 from agent_tool_router.text.words import UNSPACED
 
-_SENTENCE_END = r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
+Span = tuple[int, int]
+"""Where a part of a text starts and ends."""
+
+SENTENCE_END = r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
 _CONJUNCTION = r"(?i:,? (?:and then|and also|then|after that|afterwards|as well as|and) )"
+_BREAKS = [
+    re.compile("|".join(kinds))
+    for kinds in ([SENTENCE_END, _CONJUNCTION, ", "], [SENTENCE_END, _CONJUNCTION], [SENTENCE_END])
+]
 _LONG_REQUEST_WORDS = 16
-MAX_CLAUSES = 8
+_STARTS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+MAX_CLAUSES = 12
 
 
-def clauses(query: str) -> list[str]:
-    """Split a query into at most `MAX_CLAUSES` clauses. Empty if it has only one clause."""
-    breaks = [_SENTENCE_END, _CONJUNCTION]
-    if len(query.split()) >= _LONG_REQUEST_WORDS:
-        breaks.append(", ")
-    # If there are too many parts, split again with fewer kinds of separator.
-    while len(parts := _split(query, "|".join(breaks))) > MAX_CLAUSES and len(breaks) > 1:
-        breaks.pop()
-    if len(parts) > MAX_CLAUSES:
-        # Keep the first and last sentences, and merge those in between to fit the limit.
-        middle, size = parts[1:-1], -(-(len(parts) - 2) // (MAX_CLAUSES - 2))
-        joined = [" ".join(middle[at : at + size]) for at in range(0, len(middle), size)]
-        parts = [parts[0], *joined, parts[-1]]
-    return parts if len(parts) > 1 else []
+def clause_spans(text: str) -> tuple[Span, ...]:
+    """A text's clauses, or none if it has only one.
+
+    There are at most `MAX_CLAUSES`, or one for each 100 characters if that is more.
+    """
+    most = max(MAX_CLAUSES, len(text) // 100)
+    # Commas split only a long text. If there are too many parts, use fewer kinds of separator.
+    for breaks in _BREAKS[len(text.split()) < _LONG_REQUEST_WORDS :]:
+        if len(spans := _split(text, breaks)) <= most:
+            break
+    while len(spans) > most:
+        at = min(range(len(spans) - 1), key=lambda at: spans[at + 1][1] - spans[at][0])
+        spans[at : at + 2] = [(spans[at][0], spans[at + 1][1])]
+    return tuple(spans) if len(spans) > 1 else ()
 
 
-def _split(text: str, breaks: str) -> list[str]:
+def _split(text: str, breaks: re.Pattern[str]) -> list[Span]:
     """Split at `breaks`, and join a fragment such as "please" or "Paris" to its neighbour."""
-    parts: list[str] = []
-    fragments: list[str] = []
-    for piece in filter(None, map(str.strip, re.split(breaks, text))):
-        if len(piece.split()) >= 2 or (len(piece) > 5 and re.match(f"[{UNSPACED}]", piece)):
-            parts.append(" ".join([*fragments, piece]))
-            fragments = []
-        elif parts:
-            parts[-1] += " " + piece
-        else:
-            fragments.append(piece)
-    return parts
+    edges = [0, *(edge for found in breaks.finditer(text) for edge in found.span()), len(text)]
+    spans: list[Span] = []
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        piece = text[start:end].strip()
+        if len(piece.split(maxsplit=1)) > 1 or (len(piece) > 5 and _STARTS_UNSPACED(piece)):
+            spans.append((start if spans else 0, end))
+        elif piece and spans:
+            spans[-1] = (spans[-1][0], end)
+    return spans

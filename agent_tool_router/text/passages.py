@@ -11,6 +11,8 @@ NO_TOOL_TEXT = "no tool: just talk, explain or give an opinion"
 """A dummy tool description. Requests that need no tool are trained to match it."""
 
 _PASSAGE_CHARS = 600
+QUERY_CHARS, STATE_TEXT_CHARS = 2400, 600
+"""How much the encoder reads of a user's message, and of each part of the agent's state."""
 _DESCRIPTION_WORDS, _PARAMETER_NAMES = 48, 6
 
 
@@ -32,10 +34,24 @@ def passage(text: str, chars: int = _PASSAGE_CHARS) -> str:
     return text if len(text) <= chars else f"{text[: chars // 2]} ... {text[-chars // 2 :]}"
 
 
-def situation_text(query: str, context: Sequence[str], last_tool: Tool | None) -> str:
-    """Join the query, the last call and the recent messages (newest first) into one text."""
+def situation_text(query: str, context: Sequence[str], reply: str, last_tool: Tool | None) -> str:
+    """Join the query, the reply that it answers, the last call and the context, newest first."""
     parts = [passage(query, 240)]
+    if reply:
+        parts.append(assistant_text(passage(reply, 300)))
     if last_tool is not None:
         parts.append(f"after {name_text(last_tool.bare_name)}")
     parts += [passage(message, 140) for message in reversed(context[-4:])]
     return " | ".join(parts)
+
+
+def assistant_text(text: str) -> str:
+    return f"agent: {text}"
+
+
+def result_text(text: str, tool: Tool | None) -> str:
+    return f"result of {name_text(tool.bare_name) if tool else 'a call'}: {text}"
+
+
+def system_text(text: str) -> str:
+    return f"system: {text}"

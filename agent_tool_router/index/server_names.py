@@ -1,0 +1,53 @@
+"""Find the servers that a text names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+
+_TOKEN = re.compile(r"[^\W_]+")
+_FILLER = frozenset(("mcp", "server", "api", "tool", "tools", "integration", "the", "and", "for"))
+_NAME = r"([^\W_][\w.-]{0,40}(?: [^\W_][\w.-]{0,40})?)"
+_REFUSALS = ("not", "n't", "n\u2019t", "dont", "never", "without", "avoid", "stop", " of", "than")
+_ASKS_FOR = re.compile(
+    "".join(f"(?<!{word} )" for word in _REFUSALS)
+    + rf"\b(?:use|using|via) (?:the |my |our )?(?={_NAME})"
+)
+
+
+class ServerNames:
+    """Built from the names of a catalog's servers, in the order of their numbers."""
+
+    def __init__(self, names: Iterable[str | None]) -> None:
+        self._whole: dict[str, list[int]] = defaultdict(list)
+        self._by_word: dict[str, list[int]] = defaultdict(list)
+        for number, name in enumerate(names):
+            parts = [part for part in _TOKEN.findall((name or "").lower()) if part not in _FILLER]
+            self._whole["".join(parts)].append(number)
+            for part in filter(str.isalpha, parts):
+                self._by_word[part].append(number)
+
+    def mentioned(self, text: str) -> dict[int, float]:
+        """For each server that the text names: 1, or less if it has just one word of the name."""
+        spellings = _spellings(text.lower())
+        found: dict[int, float] = {}
+        for spelling in spellings & self._by_word.keys():
+            share = 0.5 / len(self._by_word[spelling])
+            found |= {n: max(share, found.get(n, 0)) for n in self._by_word[spelling]}
+        return found | {
+            n: 1.0 for name in spellings & self._whole.keys() for n in self._whole[name]
+        }
+
+    def asked_for(self, text: str) -> list[int]:
+        """The servers that the text says to use, as in "use context7" or "via the git server"."""
+        names = []
+        for phrase in _ASKS_FOR.findall(text.lower()):
+            parts = [part for part in _TOKEN.findall(phrase) if part not in _FILLER]
+            names += ["".join(parts[:length]) for length in range(1, len(parts) + 1)]
+        return list(dict.fromkeys(n for name in names for n in self._whole.get(name, ())))
+
+
+def _spellings(text: str) -> set[str]:
+    """Words, and pairs of words joined, since "Google Maps" names `google-maps`."""
+    tokens = _TOKEN.findall(text)
+    return {*tokens, *map("".join, pairwise(tokens))}
