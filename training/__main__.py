@@ -11,7 +11,7 @@ from agent_tool_router.errors import RouterError
 from agent_tool_router.storage import save_model
 from agent_tool_router.storage.folder import check_writable
 from training.bundle import build_bundle
-from training.material import encoder_material, ranker_material
+from training.material import encoder_data, ranker_data
 from training.recipe import MINILM, build_base, build_encoders, keep_encoder
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -23,7 +23,7 @@ def main(
     encoder: Annotated[
         Path | None, typer.Option(help="A saved model whose encoder is kept, with no fine-tuning.")
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1)] = 3,
+    epochs: Annotated[int, typer.Option(min=1)] = 2,
     catalog: Annotated[bool, typer.Option(help="Add the public catalog.")] = True,
     work: Annotated[Path, typer.Option(help="Holds checkpoints.")] = Path("build/training"),
 ) -> None:
@@ -34,13 +34,13 @@ def main(
             ctypes.CDLL(None).mallopt(setting, 1 << 30)
     try:
         check_writable(out)
-        for_encoder = encoder_material()
+        for_encoder = encoder_data()
         encoders = (
             keep_encoder(encoder, base, work)
             if encoder
             else build_encoders(base, for_encoder, epochs, work)
         )
-        model = build_base(*encoders, for_encoder, ranker_material())
+        model = build_base(*encoders, for_encoder, ranker_data())
         save_model(build_bundle(model) if catalog else model, out)
     except RouterError as error:
         sys.exit(f"error: {error}")

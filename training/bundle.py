@@ -2,11 +2,10 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tqdm import tqdm
 
-from agent_tool_router.cli.terminal import progress_bars
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.index.tool_index import ToolIndex
 from agent_tool_router.learning.fit import fit_counts
@@ -17,8 +16,7 @@ from agent_tool_router.model.replay_buffer import ReplayBuffer
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.corpus import Corpus
-from training.corpora.requests import mcp_tools, requests
-from training.scenarios import as_trace
+from training.corpora.requests import as_trace, mcp_tools, requests
 
 # If two corpora use the same tool name, the later corpus's tool gets the corpus as a prefix.
 CORPORA: dict[str, tuple[Callable[[], Corpus], ...]] = {
@@ -35,8 +33,6 @@ SEQUENCES = ("tau", "bfcl-multi-turn", "ultratool")
 
 # A sixth of the term weights that `fit` allows, and as good on dev.
 _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS = 128, 8000
-# The trained model is overconfident, which ranks its second choices below unrelated tools.
-_NEXT_TOOL_TEMPERATURE = 2
 
 
 @functools.cache
@@ -56,9 +52,12 @@ def _public_tools() -> dict[str, dict[str, Tool]]:
     return corpora
 
 
+def public_tools() -> list[Tool]:
+    return [tool for tools in _public_tools().values() for tool in tools.values()]
+
+
 def bundled_tools() -> list[Tool]:
-    public = (tool for tools in _public_tools().values() for tool in tools.values())
-    return [*public, *mcp_tools().values()]
+    return [*public_tools(), *mcp_tools().values()]
 
 
 def bundled_traces(corpus: str, traces: Iterable[Trace]) -> list[Trace]:
@@ -82,14 +81,22 @@ def training_traces() -> dict[str, list[Trace]]:
     }
 
 
-def continuing_next_tool(model: Model, replay: ReplayBuffer) -> NextTool:
+def fit_public(model: Model, logs: Mapping[str, Sequence[Trace]]) -> Model:
+    """Fit centroids and transitions on every corpus, and the next-tool model on `SEQUENCES`."""
+    replay = None
+    for name, traces in logs.items():
+        model, steps = fit_counts(model, traces, name)
+        if steps and name in SEQUENCES:
+            replay = steps.add_to_replay(replay)
+    assert replay is not None
+    return dataclasses.replace(model, next_tool=_continuing_next_tool(model, replay))
+
+
+def _continuing_next_tool(model: Model, replay: ReplayBuffer) -> NextTool:
     """Train only on steps with history, since a first call may be to any tool of the catalog."""
     later_steps = dataclasses.replace(model, replay=replay.only(replay.called.sizes > 0))
-    with progress_bars() as progress:
-        next_tool = train_next_tool(later_steps, progress, _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS)
-    last_layer = ("tool_weights", "tool_bias", "shared_weights")
-    softened = {name: getattr(next_tool, name) / _NEXT_TOOL_TEMPERATURE for name in last_layer}
-    return dataclasses.replace(next_tool, continues_only=True, **softened)
+    next_tool = train_next_tool(later_steps, lambda *_: None, _NEXT_TOOL_WIDTH, _NEXT_TOOL_TERMS)
+    return dataclasses.replace(next_tool, continues_only=True)
 
 
 def _name_only(catalog: ToolIndex, number: int) -> Tool:
@@ -105,14 +112,7 @@ def build_bundle(base: Model) -> Model:
     catalog = base.tool_index
     for start in tqdm(range(0, len(tools), 2000), "Catalog"):
         catalog = catalog.edited(tools[start : start + 2000], (), base.encoder)
-    model = dataclasses.replace(base, tool_index=catalog)
-    replay = None
-    for name, traces in tqdm(training_traces().items(), "Centroids and transitions"):
-        model, steps = fit_counts(model, traces, name)
-        if steps and name in SEQUENCES:
-            replay = steps.add_to_replay(replay)
-    assert replay is not None
-    model = dataclasses.replace(model, next_tool=continuing_next_tool(model, replay))
+    model = fit_public(dataclasses.replace(base, tool_index=catalog), training_traces())
     # Drop the descriptions, so that none of the corpora's text is redistributed.
     names_only = tuple(
         _name_only(model.tool_index, number) for number in range(len(model.tool_index.tools))

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
 
-MAX_TOKENS = 128
+MAX_TOKENS = 256
 # Weights use 7 bits, so that the 16-bit accumulators of CPUs without VNNI cannot saturate.
 _WEIGHT_LEVELS = 63
 
@@ -77,8 +77,14 @@ class _Graph:
         return self.add_and_norm(narrow, hidden, f"{layer}.output.LayerNorm")
 
 
-def export_encoder(model: SentenceTransformer, folder: Path) -> None:
-    """Write `model.onnx` and `tokenizer.json` for a mean-pooled BERT."""
+def export_encoder(
+    model: SentenceTransformer, folder: Path, axes: NDArray[Any] | None = None
+) -> None:
+    """Write `model.onnx` and `tokenizer.json` for a mean-pooled BERT.
+
+    With `axes`, an orthogonal matrix, the graph also takes a mask of tokens for each span of the
+    text, and puts out each span's summed states along those axes. That suits only a tuned model.
+    """
     bert: Any = model[0].auto_model
     config = bert.config
     if config.model_type != "bert":
@@ -88,15 +94,16 @@ def export_encoder(model: SentenceTransformer, folder: Path) -> None:
     hidden = graph.embed()
     for layer in range(config.num_hidden_layers):
         hidden = graph.block(hidden, f"encoder.layer.{layer}", config.num_attention_heads)
-    pooled = graph.op("ReduceMean", hidden, axes=[1], keepdims=0)
-    output = graph.op("LpNormalization", pooled, axis=1)
-    definition = helper.make_graph(
-        graph.nodes,
-        "encoder",
-        [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])],
-        [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, config.hidden_size])],
-        graph.constants,
-    )
+    inputs = [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])]
+    if axes is None:
+        pooled = graph.op("ReduceMean", hidden, axes=[1], keepdims=0)
+        output = graph.op("LpNormalization", pooled, axis=1)
+    else:
+        inputs.append(helper.make_tensor_value_info("spans", TensorProto.FLOAT, ["rows", "tokens"]))
+        sums = graph.op("MatMul", "spans", graph.op("Squeeze", hidden, np.array([0])))
+        output = graph.op("MatMul", sums, axes.astype(np.float32))
+    result = helper.make_tensor_value_info(output, TensorProto.FLOAT, ["rows", config.hidden_size])
+    definition = helper.make_graph(graph.nodes, "encoder", inputs, [result], graph.constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(
@@ -104,7 +111,7 @@ def export_encoder(model: SentenceTransformer, folder: Path) -> None:
     )
     tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
     tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.enable_truncation(min(MAX_TOKENS, config.max_position_embeddings))
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 
@@ -114,10 +121,10 @@ def scan_graph() -> bytes:
         [helper.make_node("MatMulInteger", ["query", "columns"], ["products"])],
         "scan",
         [
-            helper.make_tensor_value_info("query", TensorProto.UINT8, [1, "width"]),
+            helper.make_tensor_value_info("query", TensorProto.UINT8, ["rows", "width"]),
             helper.make_tensor_value_info("columns", TensorProto.INT8, ["width", "tools"]),
         ],
-        [helper.make_tensor_value_info("products", TensorProto.INT32, [1, "tools"])],
+        [helper.make_tensor_value_info("products", TensorProto.INT32, ["rows", "tools"])],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     return bytes(model.SerializeToString())

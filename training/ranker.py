@@ -1,173 +1,191 @@
-"""Train the ranker on the features that the router itself computes."""
+"""Train the ranker's two networks."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
-from torch import nn
+from torch import Tensor, nn
 from tqdm import tqdm
 
-from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.model.context import recent
-from agent_tool_router.model.model import Model
-from agent_tool_router.model.ranker import Ranker, fit_inputs
-from agent_tool_router.ranking.features import Features
-from agent_tool_router.ranking.first_stage import FirstStage
-from agent_tool_router.ranking.request import Request
-from training.scenarios import Scenario
+from agent_tool_router.model.network import NEIGHBOUR_FEATURES, RELATIONS, member_logits
+from agent_tool_router.model.ranker import Ranker, confidence_inputs
+from training.shortlists import Shortlist
 
-_MOST_NEEDS = 8
-_FOUND_LOGIT = -2.5
-_EPOCHS, _BATCH = 8, 128
+EPOCHS, CONFIDENCE_EPOCHS = 8, 10
 # An ensemble, since on unfamiliar catalogs one network varies by several points with its seed.
-_MEMBERS = 3
+MEMBERS, WIDTH, HIDDEN = 3, 64, 32
+_LISTS_PER_BATCH = 128
+_MOST_NEEDS = 16
+_SURPLUS_TARGET = 0.5
+_FOUND_LOGIT = -3.0
+_NO_TOOL_WEIGHT = 2.0
+_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_PADDING = -2
 
 
-@dataclasses.dataclass(frozen=True)
-class Shortlist:
-    """One training example: the first stage's candidates for a request."""
-
-    features: NDArray[np.float16]
-    needs: NDArray[np.int8]
-    """For each candidate, the index of the need that it meets, or -1."""
-    fits: bool
-    """Whether the catalog has a tool for the request, among the candidates or not."""
-
-
-def shortlists(scenarios: Iterable[Scenario], names: Sequence[str]) -> list[Shortlist]:
-    pairs = ((model, case) for model, cases in scenarios for case in cases)
-    return [_shortlist(model, case, names) for model, case in tqdm(pairs, "Ranker features")]
-
-
-def _shortlist(model: Model, case: Case, names: Sequence[str]) -> Shortlist:
-    catalog = model.tool_index
-    request = Request(case.query, recent(case.context), tuple(catalog.resolve_all(case.history)))
-    first_stage = FirstStage(model, request)
-    numbers = first_stage.candidates()
-    gold = {
-        catalog.numbers[name]: index
-        for index, need in enumerate(case.gold)
-        for name in need
-        if name in catalog.numbers
-    }
-    needs = np.array([gold.get(number, -1) for number in numbers.tolist()], np.int8)
-    return Shortlist(
-        Features(first_stage, numbers).matrix(names).astype(np.float16), needs, bool(gold)
-    )
+class _Batch(NamedTuple):
+    features: Tensor
+    relations: Tensor
+    needs: Tensor
+    targets: Tensor
 
 
 def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ranker:
     """A copy of `start` with newly trained scoring and confidence networks."""
     torch.manual_seed(seed)
-    sample = np.concatenate([item.features for item in lists[::5]]).astype(np.float32)
-    members = [_Network(sample, (64, 32)) for _ in range(_MEMBERS)]
-    by_size = sorted(lists, key=lambda item: len(item.needs))
-    batches = [_padded(by_size[at : at + 16]) for at in range(0, len(by_size), 16)]
-    for member in members:
-        _optimise(member, batches, _ranking_loss, _BATCH // 16, "Ranker")
-    ranker = dataclasses.replace(start, layers=_averaged(members), typical=sample.mean(axis=0))
-    inputs, labels = _fit_examples(ranker, lists)
-    fit = _Network(inputs, (32, 16))
-    parts = [
-        (torch.from_numpy(inputs)[at], labels[at])
-        for at in torch.split(torch.randperm(len(labels)), 256)
+    sample = np.concatenate([item.features for item in lists[::23]]).astype(np.float32)
+    network = _ScoringNetwork(sample)
+    # Lists of about one size share a batch, but from all scenarios.
+    jitter = np.random.default_rng(seed).uniform(0.85, 1.15, len(lists))
+    order = np.argsort([len(item.needs) for item in lists] * jitter)
+    groups = [
+        [lists[at] for at in part]
+        for part in np.array_split(order, 1 + len(order) // _LISTS_PER_BATCH)
     ]
-    _optimise(fit, parts, _fit_loss, 1, "No-tool head")
-    return dataclasses.replace(ranker, layers={**ranker.layers, **fit.layers("fit")})
+    # Each batch is padded when it is used, since all of them would take as much memory again.
+    _optimise(network, groups, lambda g: _ranking_loss(network, _padded(g)), EPOCHS, "Ranker")
+    with torch.no_grad():
+        layers = {name: values.cpu().numpy() for name, values in network.layers().items()}
+        logits = [row for g in groups for row in network(_padded(g))[1].mean(1).cpu().numpy()]
+    confidence = _train_confidence(zip((lists[at] for at in order), logits, strict=True))
+    return dataclasses.replace(
+        start, layers=layers, confidence_layers=confidence, typical=sample.mean(axis=0)
+    )
 
 
-def _fit_examples(ranker: Ranker, lists: Sequence[Shortlist]) -> tuple[NDArray[Any], torch.Tensor]:
-    """The confidence network's inputs and labels.
+class _Standardised(nn.Module):
+    """Learns on standardised inputs, and folds the standardisation into its first layer."""
 
-    Requests whose tool exists but scores low are skipped: they would teach unfounded confidence.
-    """
-    inputs, labels = [], []
-    for item in lists:
-        matrix = item.features.astype(np.float32)
-        logits = ranker.logits(matrix)
-        if not item.fits or ((item.needs >= 0) & (logits > _FOUND_LOGIT)).any():
-            inputs.append(fit_inputs(matrix, logits))
-            labels.append(float(item.fits))
-    return np.array(inputs), torch.tensor(labels)
+    mean: Tensor
+    spread: Tensor
 
-
-class _Network(nn.Module):
-    def __init__(self, sample: NDArray[np.float32], widths: tuple[int, int]) -> None:
+    def __init__(self, sample: NDArray[np.float32]) -> None:
         super().__init__()
-        self.mean = torch.from_numpy(sample.mean(axis=0))
-        self.spread = torch.from_numpy(sample.std(axis=0).clip(0.1))
-        sizes = zip((sample.shape[1], *widths), (*widths, 1), strict=True)
-        self.linear = nn.ModuleList(nn.Linear(*size) for size in sizes)
+        self.register_buffer("mean", torch.from_numpy(sample.mean(axis=0)))
+        self.register_buffer("spread", torch.from_numpy(sample.std(axis=0).clip(0.1)))
+        self.names: list[str] = []
+        self.values = nn.ParameterList()
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        values = (features.float() - self.mean) / self.spread
-        for depth, layer in enumerate(self.linear):
-            values = layer(values.relu() if depth else values)
-        return values[..., 0]
+    def add(self, name: str, *shape: int, bias: bool = True) -> None:
+        bound = shape[-2] ** -0.5
+        shapes = {
+            "weight": shape,
+            "bias": (*shape[:-2], 1, shape[-1]) if shape[:-2] else shape[-1:],
+        }
+        for part in ("weight", "bias")[: 1 + bias]:
+            self.names.append(f"{name}.{part}")
+            self.values.append(torch.empty(shapes[part]).uniform_(-bound, bound))
 
-    def layers(self, name: str) -> dict[str, NDArray[np.float32]]:
-        """The weights for `Ranker`, with the standardisation folded into the first layer."""
-        state = {key.removeprefix("linear."): value for key, value in self.state_dict().items()}
-        state["0.weight"] = state["0.weight"] / self.spread
-        state["0.bias"] = state["0.bias"] - state["0.weight"] @ self.mean
-        return {f"{name}.{key}": value.numpy().T.copy() for key, value in state.items()}
-
-
-def _averaged(members: Sequence[_Network]) -> dict[str, NDArray[np.float32]]:
-    """Merge the ensemble into one wide network that outputs the mean of their logits."""
-    layers = [member.layers("tool") for member in members]
-    parts = {name: [each[name] for each in layers] for name in layers[0]}
-    return {
-        **{
-            name: np.hstack(parts[name]) for name in ("tool.0.weight", "tool.0.bias", "tool.1.bias")
-        },
-        "tool.1.weight": block_diag(*parts["tool.1.weight"]),
-        "tool.2.weight": np.vstack(parts["tool.2.weight"]) / len(members),
-        "tool.2.bias": np.mean(parts["tool.2.bias"], axis=0),
-    }
+    def layers(self) -> dict[str, Tensor]:
+        weight, bias, *rest = self.values
+        weight = weight / self.spread[:, None]
+        folded = (weight, bias - self.mean @ weight, *(values * 1 for values in rest))
+        return dict(zip(self.names, folded, strict=True))
 
 
-def _optimise(network: _Network, parts: Sequence[Any], loss: Any, together: int, name: str) -> None:
-    """Train on the minibatches in `parts`, averaging `together` of them in each update."""
-    updates = [
-        at for _ in range(_EPOCHS) for at in torch.split(torch.randperm(len(parts)), together)
-    ]
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
+class _ScoringNetwork(_Standardised):
+    def __init__(self, sample: NDArray[np.float32]) -> None:
+        super().__init__(sample)
+        self.add("input", sample.shape[1], MEMBERS * WIDTH)
+        self.add("hidden", MEMBERS, WIDTH, HIDDEN)
+        self.add("first", MEMBERS, HIDDEN, 1)
+        self.add("joined", MEMBERS, HIDDEN, HIDDEN)
+        self.add("neighbours", MEMBERS, NEIGHBOUR_FEATURES, HIDDEN, bias=False)
+        self.add("final", MEMBERS, HIDDEN, 1)
+
+    def forward(self, batch: _Batch) -> tuple[Tensor, Tensor]:
+        features, present = batch.features.float(), batch.needs != _PADDING
+        return member_logits(self.layers(), features, batch.relations / 255, present, torch)
+
+
+class _ConfidenceNetwork(_Standardised):
+    def __init__(self, sample: NDArray[np.float32]) -> None:
+        super().__init__(sample)
+        for depth, shape in enumerate(((sample.shape[1], 96), (96, 32), (32, 1))):
+            self.add(str(depth), *shape)
+
+    def forward(self, values: Tensor) -> Tensor:
+        layers = self.layers()
+        for depth in range(len(layers) // 2):
+            values = nn.functional.dropout(values.relu(), 0.2) if depth else values
+            values = values @ layers[f"{depth}.weight"] + layers[f"{depth}.bias"]
+        return values[:, 0]
+
+
+def _train_confidence(scored: Iterable[tuple[Shortlist, NDArray[Any]]]) -> dict[str, Any]:
+    """Requests whose tool exists but scores low are skipped: they would teach blind confidence."""
+    rows, fits = [], []
+    for item, padded in scored:
+        logits = padded[: len(item.needs)]
+        if not item.fits or ((item.needs >= 0) & (logits > _FOUND_LOGIT)).any():
+            rows.append(confidence_inputs(item.features.astype(np.float32), logits))
+            fits.append(item.fits)
+    sample = np.array(rows, np.float32)
+    network = _ConfidenceNetwork(sample)
+    inputs, labels = torch.from_numpy(sample).to(_DEVICE), torch.tensor(fits).float().to(_DEVICE)
+    # Requests that no tool fits are rarer in training than in use, so they count for more.
+    weights = _NO_TOOL_WEIGHT + (1 - _NO_TOOL_WEIGHT) * labels
+
+    def loss(at: Tensor) -> Tensor:
+        return nn.functional.binary_cross_entropy_with_logits(
+            network(inputs[at]), labels[at], weights[at]
+        )
+
+    parts = torch.split(torch.randperm(len(labels)).to(_DEVICE), 512)
+    _optimise(network, parts, loss, CONFIDENCE_EPOCHS, "Confidence")
+    return {name: values.detach().cpu().numpy() for name, values in network.layers().items()}
+
+
+def _optimise(
+    network: nn.Module,
+    batches: Sequence[Any],
+    loss: Callable[[Any], Tensor],
+    epochs: int,
+    name: str,
+) -> None:
+    updates = [at for _ in range(epochs) for at in torch.randperm(len(batches)).tolist()]
+    optimizer = torch.optim.AdamW(network.to(_DEVICE).parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, len(updates), pct_start=0.1)
-    for chosen in tqdm(updates, name):
+    for at in tqdm(updates, name):
         optimizer.zero_grad()
-        torch.stack([loss(network(parts[at][0]), parts[at][1]) for at in chosen]).mean().backward()  # type: ignore[no-untyped-call]
+        loss(batches[at]).backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         schedule.step()
 
 
-def _padded(lists: Sequence[Shortlist]) -> tuple[torch.Tensor, torch.Tensor]:
-    pad = nn.utils.rnn.pad_sequence
-    return (
-        pad([torch.from_numpy(item.features) for item in lists], batch_first=True),
-        pad([torch.from_numpy(item.needs) for item in lists], batch_first=True, padding_value=-2),
-    )
+def _padded(lists: Sequence[Shortlist]) -> _Batch:
+    count, size = len(lists), max(len(item.needs) for item in lists)
+    features = np.zeros((count, size, lists[0].features.shape[1]), np.float16)
+    relations = np.zeros((count, len(RELATIONS), size, size), np.uint8)
+    needs, targets = np.full((count, size), _PADDING), np.zeros((count, size), np.float32)
+    for row, item in enumerate(lists):
+        own = slice(len(item.needs))
+        features[row, own], relations[row, :, own, own] = item.features, item.relations
+        needs[row, own], targets[row, own] = item.needs, item.targets
+    return _Batch(*(torch.from_numpy(a).to(_DEVICE) for a in (features, relations, needs, targets)))
 
 
-def _ranking_loss(logits: torch.Tensor, needs: torch.Tensor) -> torch.Tensor:
-    """A listwise softmax loss for each need, plus a pointwise loss that calibrates the scores."""
-    meets = needs[:, None] == torch.arange(_MOST_NEEDS)[:, None]
-    right = logits[:, None].masked_fill(~meets, -1e4).logsumexp(2)
-    wrong = logits.masked_fill(needs != -1, -1e4).logsumexp(1, keepdim=True)
-    present = meets.any(2)
-    ordering = (nn.functional.softplus(wrong - right) * present).sum(1) / present.sum(1).clamp(
-        1
-    ) ** 0.5
-    each = nn.functional.binary_cross_entropy_with_logits(
-        logits, (needs >= 0).float(), reduction="none"
-    )
-    return (ordering + 0.5 * (each * (needs != -2)).sum(1)).mean()
+def _ranking_loss(network: _ScoringNetwork, batch: _Batch) -> Tensor:
+    """A listwise loss for each need, plus a pointwise loss that calibrates the scores.
 
-
-def _fit_loss(logits: torch.Tensor, fits: torch.Tensor) -> torch.Tensor:
-    """Requests that no tool fits are rarer in training than in use, so they count double."""
-    return nn.functional.binary_cross_entropy_with_logits(logits, fits, weight=2 - fits)
+    Of the tools that meet one need, all but the best are surplus: they rank below other needs'.
+    """
+    first, final = network(batch)
+    logits = torch.cat([first, final], 1)  # List, member and stage, candidate.
+    needs, targets = batch.needs[:, None], batch.targets[:, None]
+    meets = needs[:, :, None] == torch.arange(_MOST_NEEDS, device=_DEVICE)[:, None]
+    own = logits[:, :, None].masked_fill(~meets, -1e4)
+    surplus = (meets & (own < own.amax(3, keepdim=True))).any(2)
+    weights = (meets * targets[:, :, None]).amax(3)
+    lesser = surplus[:, :, None] | (targets[:, :, None] < weights[..., None])
+    rivals = lesser & ~meets & (needs != _PADDING)[:, :, None]
+    wrong = logits[:, :, None].masked_fill(~rivals, -1e4).logsumexp(3)
+    ordering = (nn.functional.softplus(wrong - own.logsumexp(3)) * weights).sum(2)
+    ordering = ordering / weights.sum(2).clamp(1) ** 0.5
+    wanted = targets * torch.where(surplus, _SURPLUS_TARGET, 1)
+    each = nn.functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    losses = (ordering + 0.5 * (each * (needs != _PADDING)).sum(2)).mean(0)
+    return 0.3 * losses[:MEMBERS].mean() + losses[MEMBERS:].mean()

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import inspect
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,43 +11,56 @@ import numpy as np
 from agent_tool_router import storage
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.onnx_encoder import onnx_encoder
+from agent_tool_router.encoding.vectors import unit
 from agent_tool_router.model.model import Model
 from agent_tool_router.model.ranker import Ranker
 from agent_tool_router.text.passages import tool_text
+from training.augment import buried
 from training.batches import BatchMaker
+from training.examples import ExampleMaker
 from training.export import export_encoder
-from training.feature_names import FEATURES
 from training.finetune import blend, finetune, load_base
-from training.material import Material
-from training.ranker import shortlists, train_ranker
-from training.scenarios import Scenarios
+from training.material import Data
+from training.priors import learn_priors
+from training.ranker import train_ranker
+from training.scenarios import MAKERS
+from training.shortlists import feature_names, shortlists
 from training.term_weights import learn_term_weights
+from training.weak_encoder import WeakEncoder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 TUNED_SHARE = 0.85
-# The share of the ranker's requests also scored by the base encoder, for users who bring their own.
-_UNTUNED_SHARE = 0.3
-_FINE_TUNING: tuple[Any, ...] = (finetune, BatchMaker, tool_text)
+# The ranker also sees some of its requests scored with no priors, as by a model of an earlier
+# format, and by the base encoder and a useless one, for users who bring their own.
+_NO_PRIORS_SHARE, _UNTUNED_SHARE, _WEAK_SHARE = 0.15, 0.2, 0.1
+_AXES_SAMPLE = 8000
+_FINE_TUNING: tuple[Any, ...] = (finetune, BatchMaker, ExampleMaker, buried, tool_text)
 
 
 def read_encoder(folder: Path) -> Encoder:
     return onnx_encoder({path.name: path.read_bytes() for path in folder.iterdir()})
 
 
-def build_encoders(
-    name: str, materials: Sequence[Material], epochs: int, work: Path
-) -> tuple[Encoder, Encoder]:
+def build_encoders(name: str, data: Data, epochs: int, work: Path) -> tuple[Encoder, Encoder]:
     """The tuned encoder and its base, both exported."""
     base = _base(name)
     # Key the checkpoint by the data and the code, so that only an identical run resumes from it.
     code = [inspect.getsource(inspect.getmodule(part) or part) for part in _FINE_TUNING]
-    work /= hashlib.sha256(ascii((name, epochs, materials, code)).encode()).hexdigest()[:12]
+    work /= hashlib.sha256(ascii((name, epochs, data, code)).encode()).hexdigest()[:12]
     work.mkdir(parents=True, exist_ok=True)
-    tuned = finetune(base, materials, epochs, work / "checkpoint.pt")
-    export_encoder(blend(tuned, base, TUNED_SHARE), work / "tuned")
+    tuned = finetune(base, data, epochs, work / "checkpoint.pt")
+    tuned = blend(tuned, base, TUNED_SHARE)
+    export_encoder(tuned, work / "tuned", principal_axes(tuned, data))
     export_encoder(base, work / "base")
     return read_encoder(work / "tuned"), read_encoder(work / "base")
+
+
+def principal_axes(model: Any, data: Data) -> Any:
+    """The directions in which the tools' embeddings vary, the most first. Cosines stay the same."""
+    tools = data.tools
+    vectors = model.encode(list(map(tool_text, tools[:: len(tools) // _AXES_SAMPLE + 1])))
+    return np.linalg.eigh(unit(vectors).T @ unit(vectors))[1][:, ::-1]
 
 
 def keep_encoder(folder: Path, name: str, work: Path) -> tuple[Encoder, Encoder]:
@@ -61,22 +73,21 @@ def _base(name: str) -> Any:
     return load_base(name, MINILM_COMMIT if name == MINILM else None)
 
 
-def build_base(
-    tuned: Encoder,
-    untuned: Encoder,
-    for_encoder: Sequence[Material],
-    for_ranker: Sequence[Material],
-) -> Model:
-    """A model with no tools: the tuned encoder and a ranker trained for it."""
-    blank = Ranker(
-        FEATURES, {}, np.zeros(0, np.float32), learn_term_weights(for_encoder), tuned.identity
+def build_base(tuned: Encoder, untuned: Encoder, for_encoder: Data, for_ranker: Data) -> Model:
+    """A model with no tools: the tuned encoder, its priors, and a ranker trained for both."""
+    term_weights = learn_term_weights(for_encoder.materials)
+    blank = Ranker((), {}, {}, np.zeros(0, np.float32), term_weights, tuned.identity)
+    encoders = (tuned, untuned, WeakEncoder())
+    plain, general, weak = (Model.without_tools(e, e.calibrate(), blank) for e in encoders)
+    model = dataclasses.replace(plain, priors=learn_priors(tuned, for_encoder))
+    blank = dataclasses.replace(blank, features=feature_names(model))
+    bases = (
+        (model, 1.0),
+        (general, _UNTUNED_SHARE),
+        (plain, _NO_PRIORS_SHARE),
+        (weak, _WEAK_SHARE),
     )
-    model, general = (Model.without_tools(e, e.calibrate(), blank) for e in (tuned, untuned))
-    lists = shortlists(Scenarios(model, for_ranker), FEATURES)
-    lists += shortlists(Scenarios(general, for_ranker, _UNTUNED_SHARE), FEATURES)
-    sources = (*_sources("encoder", for_encoder), *_sources("ranker", for_ranker))
-    return dataclasses.replace(model, ranker=train_ranker(blank, lists), sources=sources)
-
-
-def _sources(part: str, materials: Sequence[Material]) -> list[dict[str, Any]]:
-    return [{"name": m.source, "part": part, "count": len(m.cases)} for m in materials]
+    makers = [kind(base, for_ranker, share) for base, share in bases for kind in MAKERS]
+    ranker = train_ranker(blank, shortlists(makers, blank.columns))
+    sources = (*for_encoder.sources("encoder"), *for_ranker.sources("ranker"))
+    return dataclasses.replace(model, ranker=ranker, sources=sources)

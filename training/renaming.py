@@ -17,6 +17,7 @@ def renamed(cases: Sequence[Case], names: Mapping[str, str]) -> list[Case]:
             case,
             gold=tuple(tuple(names.get(name, name) for name in need) for need in case.gold),
             history=tuple(names.get(name, name) for name in case.history),
+            later=tuple(names.get(name, name) for name in case.later),
         )
         for case in cases
     ]

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from agent_tool_router.conversations import read_conversation
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.tools import Tool
 from training.corpora.corpus import Corpus, conversation, in_order, split
@@ -27,27 +28,10 @@ def tau_runs() -> Iterator[tuple[str, list[dict[str, Any]]]]:
             yield f"{domain}-{run['task_id']}", run["messages"]
 
 
-def _tau_turns(messages: list[dict[str, Any]]) -> Turns:
-    turns: Turns = []
-    for at, message in enumerate(messages):
-        if message["role"] == "user":
-            turns.append((message["content"] or "", []))
-        calls = message.get("tool_calls") or []
-        results = messages[at + 1 : at + 1 + len(calls)]
-        group = tuple(
-            call.get("function", call)["name"]
-            for call, result in zip(calls, results, strict=False)
-            if not result.get("error") and not (result["content"] or "").startswith("Error")
-        )
-        if group:
-            turns[-1][1].append(group)
-    return turns
-
-
 @functools.cache
 def tau() -> Corpus:
     """The recorded airline and retail runs, without their failed calls. No descriptions."""
-    traces = [t for task, run in tau_runs() for t in conversation(_tau_turns(run), task)]
+    traces = [t for task, run in tau_runs() for t in read_conversation(run).traces(task)]
     names = sorted({name for trace in traces for name in trace.tools})
     return split(map(Tool, names), traces)
 

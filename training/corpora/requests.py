@@ -5,8 +5,10 @@ import functools
 from collections.abc import Iterable
 from pathlib import Path
 
+from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.evaluation.cases import Case, read_case
 from agent_tool_router.tools import Tool
+from training.corpora.corpus import in_order
 from training.corpora.servers import toucan_servers, well_known_tools
 from training.corpora.sources import read_lines
 
@@ -23,6 +25,11 @@ def requests(part: str) -> list[Case]:
         opening = (*case.context, case.query)[0].casefold()
         cases.append(dataclasses.replace(case, task=f"{row['batch']}: {opening}"))
     return cases
+
+
+def as_trace(case: Case) -> Trace:
+    calls = in_order(need[0] for need in case.gold)
+    return Trace(case.query, calls, case.context, case.history, case.task)
 
 
 def batch_of(case: Case) -> str:

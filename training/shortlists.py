@@ -1,0 +1,106 @@
+"""Compute the ranker's training examples with the router's own code, on every core."""
+
+import dataclasses
+import functools
+import multiprocessing
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from agent_tool_router.common.cores import cores
+from agent_tool_router.conversations.state import AgentState
+from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.learning import fit_model
+from agent_tool_router.model.context import recent
+from agent_tool_router.model.model import Model
+from agent_tool_router.ranking.candidates import Candidates
+from agent_tool_router.ranking.features import Features, features_of
+from agent_tool_router.ranking.first_stage import FirstStage
+from agent_tool_router.ranking.request import Request
+from agent_tool_router.text.passages import tool_text
+from agent_tool_router.tools import Tool
+from training.scenarios.maker import Job, Maker
+
+LATER_TARGET = 0.35
+"""The target score of a tool that a run calls, but not at this step."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Shortlist:
+    """One training example: the candidates for a request."""
+
+    features: NDArray[np.float16]
+    relations: NDArray[np.uint8]
+    needs: NDArray[np.int8]
+    """For each candidate, the index of the need that it meets, or -1."""
+    targets: NDArray[np.float16]
+    fits: bool
+    """Whether the catalog has a tool for the request, among the candidates or not."""
+
+
+def feature_names(base: Model) -> tuple[str, ...]:
+    """Every feature that the router computes, found by a request that has everything."""
+    index = base.tool_index.for_tools([Tool("files__read"), Tool("files__send")], base.encoder)
+    logs = [{"query": "mail it", "calls": ["files__read", "files__send"]}]
+    model = fit_model(dataclasses.replace(base, tool_index=index), logs)
+    state = AgentState("reading", ("text",), "help")
+    case = Case("read my files and send them", (), ("hello",), ("files__read",), state=state)
+    return tuple(sorted(_features(model, case).values))
+
+
+def _features(model: Model, case: Case) -> Features:
+    history = tuple(model.tool_index.resolve_all(case.history))
+    first_stage = FirstStage(model, Request(case.query, recent(case.context), history, case.state))
+    candidates = Candidates(first_stage)
+    return features_of(first_stage, candidates, candidates.numbers())
+
+
+def shortlist(model: Model, case: Case, columns: Mapping[str, int]) -> Shortlist:
+    features, tools = _features(model, case), model.tool_index
+    wanted = [*case.gold, *zip(case.later)][:127]
+    need_of = {name: at for at, need in reversed(list(enumerate(wanted))) for name in need}
+    needs = np.array([need_of.get(tools.tools[n].name, -1) for n in features.numbers], np.int8)
+    return Shortlist(
+        features.matrix(columns).astype(np.float16),
+        (features.relations * 255).round().astype(np.uint8),
+        needs,
+        np.where(needs < len(case.gold), needs >= 0, LATER_TARGET).astype(np.float16),
+        any(name in tools.numbers for name in need_of),
+    )
+
+
+def shortlists(makers: Sequence[Maker], columns: Mapping[str, int]) -> list[Shortlist]:
+    """The examples of every scenario. They do not depend on the number of cores."""
+    # Generators cannot be sent to a process, so forked workers inherit them from here.
+    _jobs[:] = [
+        (maker, seed, job, columns) for maker in makers for seed, job in enumerate(maker.jobs())
+    ]
+    for encoder, data in {maker.base.encoder: maker.data for maker in makers}.items():
+        # Scenarios share tools and requests, so each is encoded once and kept.
+        encoder.embed_tools(list(map(tool_text, data.tools)))
+        encoder.embed_message = functools.lru_cache(None)(encoder.encode_spans)
+    with multiprocessing.get_context("fork").Pool(cores(), _keep_to_one_core) as pool:
+        done = tqdm(pool.imap(_run_job, range(len(_jobs))), "Ranker features", len(_jobs))
+        return [item for lists in done for item in lists]
+
+
+_jobs: list[tuple[Maker, int, Job, Mapping[str, int]]] = []
+
+
+def _keep_to_one_core() -> None:
+    """Otherwise the encoder's and OpenBLAS's threads spin while other workers wait."""
+    threadpool_limits(1)
+    if hasattr(os, "sched_setaffinity"):
+        usable = sorted(os.sched_getaffinity(0))
+        number = int(multiprocessing.current_process().name.rpartition("-")[2])
+        os.sched_setaffinity(0, {usable[number % len(usable)]})
+
+
+def _run_job(number: int) -> list[Shortlist]:
+    maker, seed, job, columns = _jobs[number]
+    maker.random.seed(f"{maker.share} {seed}")
+    return [shortlist(model, case, columns) for model, cases in job for case in cases]
