@@ -45,11 +45,10 @@ def test_the_golden_vectors_are_of_the_bundled_encoder(encoder, golden):
 @pytest.mark.parametrize("name", TEXTS)
 def test_a_text_has_its_golden_vector_however_it_is_encoded(encoder, golden, name):
     text, others = TEXTS[name], [f"another text, number {number}" for number in range(20)]
-    for vector in (
-        encoder.embed_message(text),
-        encoder.embed_tools([text])[0],
-        encoder.encode([*others, text])[-1],
-    ):
+    vectors = [encoder.embed_tools([text])[0], encoder.encode([*others, text])[-1]]
+    if name != "truncated":  # A message is read to its end.
+        vectors.append(encoder.embed_message(text)[0])
+    for vector in vectors:
         assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-3)
         assert vector @ golden["vectors"][name] > MIN_COSINE
 

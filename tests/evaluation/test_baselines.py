@@ -43,8 +43,8 @@ def test_the_halves_rank_as_in_the_router(router):
     query = "is it going to rain at the restaurnt, or shall I send emails?"
     found = FirstStage(router._model, Request(query, (), ()))
     for half, scores in [
-        (encoder_alone, found.dense),
-        (tfidf_alone, found.text + 0.4 * found.spelling),
+        (encoder_alone, found.query.dense),
+        (tfidf_alone, found.query.lexical + 0.4 * found.spelling),
     ]:
         expected = sorted(zip(-scores, (tool.name for tool in router.tools), strict=True))
         assert half(router)(Case(query, ()), 4) == [name for _, name in expected]

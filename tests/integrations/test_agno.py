@@ -23,7 +23,10 @@ from tests.support.agent_runs import (
     NAMES,
     SEARCH,
     SELECTOR,
+    SYSTEM,
+    TALKATIVE,
     WEATHER,
+    Watched,
     assert_recovered,
     assert_routed,
     function,
@@ -194,3 +197,18 @@ def test_the_users_own_tool_keeps_the_search_tools_name(model, ran):
 def test_what_is_not_a_model_is_refused():
     with pytest.raises(InputError, match="got Agent"):
         route_tools(Agent(telemetry=False))
+
+
+def test_the_selector_reads_the_whole_step(model, ran):
+    model.script(*TALKATIVE)
+    agent = Agent(
+        model=route_tools(OpenAIChat(id="scripted"), selector := Watched()),
+        tools=functions(ran),
+        system_message=SYSTEM,
+        db=InMemoryDb(),
+        add_history_to_context=True,
+        telemetry=False,
+    )
+    agent.run(WEATHER)
+    agent.run("yes")
+    selector.assert_read_the_whole_step()

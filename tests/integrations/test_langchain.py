@@ -27,8 +27,11 @@ from tests.support.agent_runs import (
     NAMES,
     SEARCH,
     SELECTOR,
+    SYSTEM,
+    TALKATIVE,
     TOOLS,
     WEATHER,
+    Watched,
     assert_recovered,
     assert_routed,
     function,
@@ -196,3 +199,10 @@ def test_the_retriever_serves_langchains_own_search(model, ran, run):
     assert model.requests[1].tool_names[:2] == ["tool_search", "get_weather"]
     assert len(model.requests[1].tools) == 3
     assert ran == ["get_weather"]
+
+
+def test_the_selector_reads_the_whole_step(model, ran):
+    model.script(*TALKATIVE)
+    agent = agent_of(functions(ran), selector=(selector := Watched()), system_prompt=SYSTEM)
+    agent.invoke({"messages": [*agent.invoke(ASK)["messages"], ("user", "yes")]})
+    selector.assert_read_the_whole_step()

@@ -18,7 +18,10 @@ from tests.support.agent_runs import (
     MISS_AND_RECOVERY,
     SEARCH,
     SELECTOR,
+    SYSTEM,
+    TALKATIVE,
     WEATHER,
+    Watched,
     assert_recovered,
     assert_routed,
     function,
@@ -30,7 +33,7 @@ from tests.support.llm_server import call
 def graph_of(tools, saver=None, *, selector=SELECTOR, state=MessagesState, key="messages", **more):
     routed = RoutedTools(tools, selector)
     graph = StateGraph(state)
-    graph.add_node("model", routed.model_node(llm(), system_prompt="Be brief.", messages_key=key))
+    graph.add_node("model", routed.model_node(llm(), system_prompt=SYSTEM, messages_key=key))
     graph.add_node("tools", routed.tool_node(messages_key=key))
     graph.add_edge(START, "model")
     graph.add_conditional_edges("model", lambda now: tools_condition(now, key))
@@ -63,7 +66,7 @@ def test_a_run_recovers_from_a_miss(model, ran, run):
     state = run(graph_of(functions(ran)))
     assert list(state) == ["messages"]
     assert state["messages"][-1].text == ANSWER
-    assert model.requests[0].messages[0] == {"role": "system", "content": "Be brief."}
+    assert model.requests[0].messages[0] == {"role": "system", "content": SYSTEM}
     assert_recovered(model.requests, ran)
 
 
@@ -123,7 +126,7 @@ def test_bind_keeps_forced_tools_and_schemas_and_follows_a_prompt(model, ran):
         """Hand over to a person."""
 
     routed = RoutedTools([*functions(ran), AskHuman], SELECTOR)
-    prompt = ChatPromptTemplate([("system", "Be brief."), ("user", "{text}")])
+    prompt = ChatPromptTemplate([("system", SYSTEM), ("user", "{text}")])
     model.script(ANSWER)
     assert (prompt | routed.bind(llm(), tool_choice="git_commit")).invoke({"text": WEATHER}).text
     assert_routed(model.requests[0], "get_weather")
@@ -163,3 +166,11 @@ def test_the_users_own_tool_keeps_the_search_tools_name(model, ran):
     own = function(SEARCH, "Find hammers and saws in the shop", ran)
     graph_of([*functions(ran), own]).invoke(*asking(WEATHER))
     assert ran == [SEARCH]
+
+
+def test_the_selector_reads_the_whole_step(model, ran):
+    model.script(*TALKATIVE)
+    graph = graph_of(functions(ran), selector=(selector := Watched()))
+    graph.invoke(*asking(WEATHER))
+    graph.invoke(*asking("yes"))
+    selector.assert_read_the_whole_step()

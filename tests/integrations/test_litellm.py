@@ -24,8 +24,10 @@ from tests.support.agent_runs import (
     NO_PARAMETERS,
     SEARCH,
     SELECTOR,
+    SYSTEM,
     TOOLS,
     WEATHER,
+    Watched,
     assert_recovered,
     assert_routed,
     selected,
@@ -544,3 +546,15 @@ def test_the_wrapper_takes_any_function_for_chat(model):
     ):
         route_tools(completion, SELECTOR)(MODEL, ASK, tools=CHAT_TOOLS)
     assert [request.tool_names for request in model.requests] == [selected(ASK)] * 4
+
+
+def test_a_system_prompt_that_is_passed_apart_is_read(model, wait):
+    litellm.callbacks = [ToolRouterCallback(selector := Watched())]
+    model.script(ANSWER, ANSWER)
+    wait(litellm.aresponses(model=MODEL, input=WEATHER, instructions=SYSTEM, tools=FLAT_TOOLS))
+    assert selector.turns[0].system == SYSTEM
+    tools = [{"name": n, "description": d, "input_schema": NO_PARAMETERS} for n, d in TOOLS]
+    request = {"model": "anthropic/claude-sonnet-4-5", "max_tokens": 9, "tools": tools}
+    blocks = [{"type": "text", "text": "Be brief."}]
+    wait(litellm.anthropic_messages(messages=ASK, system=blocks, **request))
+    assert selector.turns[0].system == "Be brief."

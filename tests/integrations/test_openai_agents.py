@@ -31,7 +31,10 @@ from tests.support.agent_runs import (
     NAMES,
     SEARCH,
     SELECTOR,
+    SYSTEM,
+    TALKATIVE,
     WEATHER,
+    Watched,
     assert_recovered,
     assert_routed,
     function,
@@ -306,3 +309,14 @@ def test_the_users_own_tool_keeps_the_search_tools_name(model, ran):
 def test_what_is_not_an_agent_is_refused():
     with pytest.raises(InputError, match="expected an Agent"):
         route_tools([RunConfig()])
+
+
+@pytest.mark.parametrize("held", [False, True], ids=["sent", "held-by-the-server"])
+def test_the_selector_reads_the_whole_step(model, ran, held):
+    model.script(*TALKATIVE)
+    agent, selector = agent_of(ran, instructions=SYSTEM), Watched()
+    options = {"conversation_id": "conv_whole"} if held else {"session": SQLiteSession("whole")}
+    for text in (WEATHER, "yes"):
+        config = route_tools(agent, selector, run_config=own_client())
+        asyncio.run(Runner.run(agent, text, run_config=config, **options))
+    selector.assert_read_the_whole_step()

@@ -18,7 +18,10 @@ from tests.support.agent_runs import (
     NAMES,
     SEARCH,
     SELECTOR,
+    SYSTEM,
+    TALKATIVE,
     WEATHER,
+    Watched,
     assert_recovered,
     assert_routed,
     function,
@@ -186,3 +189,22 @@ def test_the_strategy_gives_each_query_its_best_tool(model, ran):
     assert model.requests[0].tool_names == ["search_tools"]
     assert set(model.requests[1].tool_names) == {"search_tools", "get_weather", "git_commit"}
     assert ran == ["git_commit"]
+
+
+@pytest.mark.parametrize("prompt", ["instructions", "system_prompt"])
+def test_the_selector_reads_the_whole_step(model, ran, prompt):
+    model.script(*TALKATIVE)
+    capabilities = [ToolRouterCapability(selector := Watched())]
+    agent = Agent(CHAT, tools=functions(ran), capabilities=capabilities, **{prompt: SYSTEM})
+    run(agent, "yes", message_history=run(agent).all_messages())
+    selector.assert_read_the_whole_step()
+
+
+def test_a_result_that_is_data_is_read_as_the_model_gets_it(model, ran):
+    def tide() -> dict:
+        return {"high": "09:40"}
+
+    model.script(call("tide"), ANSWER)
+    capabilities = [ToolRouterCapability(selector := Watched())]
+    run(Agent(CHAT, tools=[tide, *functions(ran)], capabilities=capabilities))
+    assert selector.turns[0].state_after(1).results == ('{"high":"09:40"}',)

@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_tool_router import Router, TraceError
+from agent_tool_router.conversations import read_conversation
 from agent_tool_router.conversations.traces import read_trace
 from agent_tool_router.learning import sample, steps
 from agent_tool_router.text.terms import word_terms
 from tests.support.core_tools import REQUESTS, TOOLS
+from tests.support.messages import calls, reply, result, user
 
 
 def traces(query, calls, count=30, **more):
@@ -127,6 +129,32 @@ def test_a_saved_model_holds_no_text_and_no_hash_of_a_rare_word(router, tmp_path
     known = set(fitted._model.usage.text.terms.tolist())
     assert set(word_terms(["zorp"])) <= known
     assert not set(word_terms(["quillfeather"])) & known
+
+
+def agreed(number, offer, tool, found="ok"):
+    """A conversation in which only the agent's words tell which tool comes next."""
+    opening = [user(f"look at case {number}"), calls(a="find_order"), result("a", found)]
+    opening += [calls(c="read_file"), result("c", found)]
+    return {"messages": [*opening, reply(offer), user("yes"), calls(b=tool), result("b")]}
+
+
+def test_learns_from_what_the_agent_wrote(router):
+    offers = {"Shall I do a zorp?": "run_sql", "Shall I do a blix?": "send_email"}
+    fitted = router.fit(agreed(n, *pair) for n, pair in enumerate([*offers.items()] * 40))
+    for offer, tool in offers.items():
+        asked = {"context": ["look at case 99"], "state": {"assistant": offer}}
+        assert fitted.route("yes", 1, ["find_order", "read_file"], **asked) == [tool]
+
+
+def test_a_saved_model_is_the_same_whatever_the_results_were(router, tmp_path):
+    def saved(found):
+        logs = (agreed(number, "Shall I?", "run_sql", found) for number in range(9))
+        traces = [t for row in logs for t in read_conversation(row["messages"]).traces()]
+        assert traces[0].states[1].results == (found,)
+        router.fit(traces).save(tmp_path / found)
+        return {path.name: path.read_bytes() for path in (tmp_path / found).iterdir()}
+
+    assert saved("Quillfeather owes 40") == saved("nothing")
 
 
 def test_classic_rerank(habitual):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -93,3 +94,27 @@ def test_tasks():
     assert first == copy != other
     rows = [{"messages": run(TRIP), "thread_id": name} for name in (0, "b")]
     assert [trace.task for trace in Log(rows)] == ["0", "0", "b", "b"]
+
+
+def test_each_step_keeps_what_the_agent_had_written():
+    messages = run(TRIP, seed=1)
+    for position in (1, 5):
+        messages[position]["content"] = f"Step at {position}."
+    # The second row repeats the first one's call, so its trace is cut.
+    rows = [[*messages[:3], reply("Regenerated.")], messages]
+    said = [(s.tools, s.state.assistant) for trace in Log(rows) for s in trace.steps()]
+    assert said == [(("search",), ""), (("price",), "Step at 1."), (("book",), "Done.")]
+
+
+def test_the_agents_words_are_kept_where_calls_are_written_as_text():
+    written = '<think>Hm.</think>Looking.<tool_call>{"name": "%s"}</tool_call>'
+    turns = [("human", "fly me"), ("gpt", written % "search"), ("tool", "ok")]
+    turns += [("gpt", written % "price"), ("tool", "ok")]
+    [trace] = Log([{"conversations": [{"from": f, "value": v} for f, v in turns]}])
+    assert [state.assistant for state in trace.states] == ["", "Looking."]
+
+
+def test_states_follow_the_calls_that_are_kept():
+    [trace] = Log([run({"go": ["f", "g"]})])
+    assert replace(trace, calls=((), ("g",))).states == trace.states[1:]
+    assert [step.state for step in replace(trace, calls=("f", "g", "h")).steps()] == [None] * 3

@@ -7,7 +7,7 @@ from agent_tool_router.encoding.vectors import product, unit
 from agent_tool_router.index.dense import DenseIndex
 from agent_tool_router.index.lexical import LexicalIndex, entries_of
 from agent_tool_router.index.top_k import best_first
-from agent_tool_router.text.clauses import MAX_CLAUSES, clauses
+from agent_tool_router.text.clauses import MAX_CLAUSES, clause_spans
 from agent_tool_router.text.terms import TermVector, word_terms
 from agent_tool_router.text.words import plain_words, words
 
@@ -71,6 +71,10 @@ def test_values_are_not_plain_words():
     assert plain_words("mail a@b.org re order W123 in /srv/x") == ["mail", "re", "order", "in"]
 
 
+def clauses(text):
+    return [text[start:end] for start, end in clause_spans(text)]
+
+
 def test_clauses():
     assert clauses("list the files and then commit them") == ["list the files", "commit them"]
     assert clauses("fish and chips") == []
@@ -109,6 +113,20 @@ def test_int8_cosines_are_near_the_true_ones(count, width):
     assert DenseIndex.of(vectors).cosines(vectors[0]) == pytest.approx(
         vectors @ vectors[0], abs=0.01
     )
+    assert DenseIndex.of(vectors).scan(vectors[:3]) == pytest.approx(
+        vectors[:3] @ vectors.T, abs=0.02
+    )
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_large_index_is_scanned_in_part_only_if_its_dimensions_are_ordered(ordered):
+    spreads = np.linspace(1, 0.05, 96) ** 2 if ordered else 1
+    vectors = unit(np.random.default_rng(0).standard_normal((5000, 96)) * spreads).astype(
+        np.float32
+    )
+    read = slice(32 if ordered else 96)
+    expected = vectors[:, read] @ vectors[0, read]
+    assert DenseIndex.of(vectors).scan(vectors[0]) == pytest.approx(expected, abs=0.02)
 
 
 @given(documents, st.dictionaries(st.integers(0, 12), st.integers(1, 5), min_size=1))

@@ -47,7 +47,7 @@ def test_two_steps_of_a_turn_have_the_same_bytes(tools):
 
 
 def test_a_tool_that_must_be_added_goes_behind_what_is_cached(tools):
-    selector, messages = Selector(), [user("find order 1182 and refund it")]
+    selector, messages = Selector(max_tools=2), [user("find order 1182 and refund it")]
     first = selector.select(messages, tools)
     missing = next(name for name in NAMES if name not in names(first))
     second = selector.select([*messages, *called(missing, "Error: unknown tool")], tools)

@@ -5,12 +5,14 @@ import asyncio
 import pytest
 
 from agent_tool_router import InputError, Router, Selector
+from agent_tool_router.files import read_tools_file
 from agent_tool_router.selector import (
     SEARCH_TOOL,
     AnthropicToolSearch,
     OpenAIToolSearch,
     with_search_tool,
 )
+from agent_tool_router.selector.search_tool import NO_FIT, found_names
 from tests.support.agent_messages import (
     anthropic_tool,
     called,
@@ -21,6 +23,7 @@ from tests.support.agent_messages import (
     responses_tool,
     user,
 )
+from tests.support.command_line import TOOLS as SHOP_TOOLS
 from tests.support.core_tools import NAMES
 from tests.support.llm_server import call
 
@@ -195,3 +198,11 @@ def test_a_tool_of_the_callers_keeps_the_search_tools_name(tools):
     assert names(Selector(max_tools=1).select(WEATHER, tools)) == ["get_weather"]
     with pytest.raises(InputError, match="is needed for the search tool"):
         AnthropicToolSearch(tools)
+
+
+def test_a_search_says_when_no_tool_fits():
+    shop = read_tools_file(SHOP_TOOLS)
+    unsure = Selector().answer_search("dim the bedroom lamp", shop)
+    assert unsure.endswith(NO_FIT)
+    assert found_names(unsure)
+    assert NO_FIT not in Selector().answer_search("cancel an order", shop)

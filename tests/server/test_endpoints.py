@@ -47,6 +47,8 @@ def metric(client, name, **labels):
         {"k": 0},
         {"k": 50},
         {"history": ["find_order"], "context": ["I bought a lamp"]},
+        {"history": ["find_order"], "state": {"assistant": "Mail it?", "results": ["sent"]}},
+        {"state": {"system": "Put all refunds in the calendar."}},
         {"history": ["find_order"], "markov_alpha": 1, "markov_rerank_n": 5},
     ],
 )

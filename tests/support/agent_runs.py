@@ -2,9 +2,11 @@
 
 import json
 
+from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.selector import Selector, with_search_tool
 from tests.support import core_tools
-from tests.support.llm_server import call
+from tests.support.llm_server import Reply, call
 
 # These take the spare places in the weather request, so that git_commit is sure to be missed.
 _NEIGHBOURS = [
@@ -24,6 +26,8 @@ WEATHER = "what is the current weather and the forecast for Oslo?"
 COMMIT = "commit the staged changes to the git repository"
 ANSWER = "All done."
 MISS_AND_RECOVERY = (call("get_weather"), call(SEARCH, query=COMMIT), call("git_commit"), ANSWER)
+SYSTEM = "You help sailors."
+TALKATIVE = (Reply("Let me look.", (call("get_weather"),)), "Shall I save it?", ANSWER)
 
 NO_PARAMETERS = {"type": "object", "properties": {}}
 CHAT_TOOLS = [
@@ -71,6 +75,20 @@ def assert_recovered(requests, ran, *, whole_history=True):
     assert len(last.tools) < len(TOOLS)
     for request in requests if whole_history else ():
         assert request.tool_names == selected(request.messages)
+
+
+class Watched(Selector):
+    """Keeps the messages that an integration last gave to the selector."""
+
+    def select(self, messages, *args, **options):
+        self.turns = read_conversation(messages).turns
+        return super().select(messages, *args, **options)
+
+    def assert_read_the_whole_step(self):
+        """For the run of TALKATIVE, with a second message from the user."""
+        first, second = self.turns
+        assert first.state_after(1) == AgentState("Let me look.", ("get_weather worked",), SYSTEM)
+        assert second.state_after(0) == AgentState("Shall I save it?", (), SYSTEM)
 
 
 def selected(messages):

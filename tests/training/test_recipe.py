@@ -13,23 +13,22 @@ import pytest
 import agent_tool_router.index
 from agent_tool_router import InputError, Router
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.learning.fit import fit_counts
-from agent_tool_router.ranking.features import Features
-from agent_tool_router.ranking.first_stage import FirstStage
-from agent_tool_router.ranking.request import Request
-from agent_tool_router.storage.hub import bundled_folder
+from agent_tool_router.storage.folder import bundled_folder
+from agent_tool_router.text.clauses import clause_spans
 from agent_tool_router.text.passages import tool_text
 from agent_tool_router.text.terms import word_terms
 from agent_tool_router.tools import read_tools
 from tests.support.core_tools import NAMES, REQUESTS, TOOLS
 from tests.support.tiny_bert import tiny_bert
 from training import finetune
+from training.corpora.runs import Catalog, turns_of
 from training.corpora.sources import digest, fetch
 from training.export import export_encoder, scan_graph
-from training.feature_names import FEATURES
-from training.material import Material
-from training.ranker import shortlists, train_ranker
+from training.material import Data, Material
+from training.priors import learn_priors
+from training.ranker import train_ranker
 from training.recipe import build_encoders, keep_encoder, read_encoder
+from training.shortlists import feature_names, shortlist
 from training.term_weights import learn_term_weights
 
 CASES = [Case(query, ((name,),)) for query, name in REQUESTS.items()]
@@ -42,6 +41,37 @@ def test_the_exported_encoder_agrees_with_sentence_transformers(tmp_path):
     texts = [*REQUESTS, "x", "long " * 200]
     ours = read_encoder(tmp_path / "onnx").encode(texts)
     assert np.abs(ours - model.encode(texts, normalize_embeddings=True)).max() < 0.02
+
+
+def test_training_and_the_exported_encoder_pool_the_same_clauses(tmp_path):
+    model = tiny_bert(tmp_path / "bert")
+    axes = np.linalg.qr(np.random.default_rng(0).standard_normal((32, 32)))[0]
+    export_encoder(model, tmp_path / "onnx", axes)
+    encoder, text = read_encoder(tmp_path / "onnx"), "Open it now. Zip up, and then fax Quy."
+    spans = clause_spans(text)
+    trained = finetune._embed(model, [text], [spans])[0].detach().numpy() @ axes
+    assert len(spans) == 3
+    assert np.abs(encoder.encode_spans(text, spans) - trained).max() < 0.03
+    assert np.abs(trained[1] - trained[2]).max() > 0.1
+    several_windows = encoder.encode_spans(text * 9, clause_spans(text * 9))
+    assert np.linalg.norm(several_windows, axis=1) == pytest.approx(1, abs=1e-4)
+
+
+def test_priors_learn_which_tools_are_general_and_which_comes_first():
+    tools = read_tools({"home": TOOLS})
+    steps = [{"calls": ["home__find_order"]}, {"calls": ["home__refund_order"]}]
+    turns = [turn for n in range(9) for turn in turns_of({"task": f"task {n}", "steps": steps})]
+    kinds = zip(CASES, ("goal", "direct", "keyword") * 4, strict=False)
+    material = dataclasses.replace(
+        MATERIAL, cases=[dataclasses.replace(c, kind=k) for c, k in kinds]
+    )
+    encoder = Router.from_tools([]).encoder
+    priors = learn_priors(encoder, Data([material], [Catalog("a", tools, turns, [])]))
+    vectors = encoder.encode(list(map(tool_text, tools)))
+    find, refund = (NAMES.index(name) for name in ("find_order", "refund_order"))
+    assert set(priors.of_tools(vectors)[:, 0].argsort()[-2:]) == {find, refund}
+    assert (vectors @ priors.after(vectors[find])).argmax() == refund
+    assert (vectors @ priors.before(vectors[refund])).argmax() == find
 
 
 def test_the_shipped_scan_graph_is_the_one_that_we_export():
@@ -58,17 +88,19 @@ def test_fine_tuning_learns_and_resumes(tmp_path, monkeypatch):
         best = model.similarity(model.encode(list(REQUESTS)), tools).argmax(1)
         return sum(NAMES[at] == name for at, name in zip(best, REQUESTS.values(), strict=True))
 
-    tuned = finetune.finetune(base, [MATERIAL], 120, checkpoint)
+    tuned = finetune.finetune(base, Data([MATERIAL]), 120, checkpoint)
     assert right(base) < 4 < right(tuned)
     monkeypatch.setattr(finetune, "_loss", None)
-    assert right(finetune.finetune(base, [MATERIAL], 120, checkpoint)) == right(tuned)
+    assert right(finetune.finetune(base, Data([MATERIAL]), 120, checkpoint)) == right(tuned)
     assert right(finetune.blend(tuned, base, 0)) == right(base)
 
 
 def test_other_data_does_not_take_up_an_old_checkpoint(tmp_path):
     tiny_bert(tmp_path / "bert")
     fewer = dataclasses.replace(MATERIAL, cases=CASES[1:])
-    runs = [build_encoders(str(tmp_path / "bert"), [m], 3, tmp_path) for m in (MATERIAL, fewer)]
+    runs = [
+        build_encoders(str(tmp_path / "bert"), Data([m]), 3, tmp_path) for m in (MATERIAL, fewer)
+    ]
     (tuned, base), (other, same_base) = runs
     assert base.identity == same_base.identity
     assert len({tuned.identity, other.identity, base.identity}) == 3
@@ -83,18 +115,17 @@ def test_a_saved_models_encoder_can_be_kept(tmp_path):
 def test_a_ranker_trained_from_scratch_routes():
     model = Router.from_tools(TOOLS)._model
     idle = [Case(query, ()) for query in ("thanks a lot", "tell me a joke")]
-    ranker = train_ranker(model.ranker, shortlists([(model, (CASES + idle) * 100)], FEATURES))
+    ranker = train_ranker(
+        model.ranker, [shortlist(model, case, model.ranker.columns) for case in CASES + idle] * 200
+    )
     router = Router(dataclasses.replace(model, ranker=ranker))
     assert [router.route(query, 1)[0] for query in REQUESTS] == list(REQUESTS.values())
     assert router.rank("thanks a lot").confidence < router.rank(CASES[0].query).confidence
 
 
-def test_the_recipe_names_every_feature_that_the_router_computes():
-    logs = [{"query": "rain", "calls": ["get_weather"]}]
-    model, _ = fit_counts(Router.from_tools(TOOLS)._model, logs, "logs")
-    retrieval = FirstStage(model, Request("read it and send it", ("hello",), (0,)))
-    assert set(Features(retrieval, retrieval.candidates()).values) == set(FEATURES)
-    assert set(model.ranker.features) <= set(FEATURES)
+def test_the_bundled_ranker_knows_every_feature_that_the_router_computes():
+    model = Router.from_tools([])._model
+    assert model.ranker.features == feature_names(model)
 
 
 def test_a_word_that_points_to_the_tool_outweighs_one_that_does_not():
