@@ -17,7 +17,7 @@ from benchmarks.suites import held_out_servers
 from benchmarks.systems import Rankings, routed, scored
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.corpus import Corpus
-from training.scenarios import as_trace
+from training.corpora.requests import as_trace
 
 CORPORA = {
     "tau": dialogues.tau,

@@ -9,8 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from agent_tool_router.storage.folder import MANIFEST
-from agent_tool_router.storage.hub import bundled_folder
+from agent_tool_router.storage.folder import MANIFEST, bundled_folder
 
 RESULTS = Path(__file__).parent / "results"
 _LIBRARIES = {"numpy", "onnxruntime", "scikit-learn", "sentence-transformers", "torch", "bm25s"}

@@ -8,12 +8,14 @@ import random
 import re
 import statistics
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from training.corpora.requests import requests
+from training.corpora.runs import run_rows
 
 FIRST_QUERY = "I want to add a checked bag to my reservation"
 
@@ -40,6 +42,12 @@ def queries(count: int, start: int = 0) -> list[str]:
     return random.Random(0).sample(texts, start + count)[start:]
 
 
+def long_tasks(count: int) -> list[str]:
+    """Texts of 600 characters, cut from the dev runs' longer tasks."""
+    text = " ".join(run["task"] for run in run_rows("dev") if len(run["task"]) > 250)
+    return textwrap.wrap(text, 600)[:count]
+
+
 def _warm(router: Any, history: Sequence[str]) -> dict[str, Any]:
     router.route(FIRST_QUERY, 3, history)
     print(flush=True)  # Tells the parent that the first answer is there.
@@ -55,9 +63,13 @@ def ours(_: str) -> dict[str, Any]:
 
     router = Router.from_pretrained()
     results = _warm(router, ["update_reservation_flights"])
-    batch, start = queries(400, 800), time.perf_counter()
-    router.route_batch(batch)
-    results["batch per second"] = len(batch) / (time.perf_counter() - start)
+    batch = queries(400, 800)
+    for name, route in (("batch", router.route_batch), ("loop", lambda q: [*map(router.route, q)])):
+        router.encoder.embed_message.cache_clear()
+        start = time.perf_counter()
+        route(batch)
+        results[f"{name} per second"] = len(batch) / (time.perf_counter() - start)
+    results["long task"] = latencies(router.route, long_tasks(100))
     steps = [case for case in requests("test") if case.context][:300]
     results["with context"] = latencies(
         lambda case: router.route(case.query, 3, case.history, context=case.context), steps

@@ -9,11 +9,10 @@ from agent_tool_router.evaluation.cases import Case, position, read_case, reques
 from agent_tool_router.tools import Tool
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.apis import apis, in_a_crowd
-from training.corpora.requests import batch_of, pooled_tools, requests
+from training.corpora.requests import as_trace, batch_of, pooled_tools, requests
 from training.corpora.servers import well_known_tools
 from training.corpora.sources import is_present, read_lines
 from training.renaming import as_functions, renamed
-from training.scenarios import as_trace
 
 _ONE_TOOL_KINDS = ("direct", "goal", "value")
 _CONVERSATION_KINDS = ("opening", "followup")

@@ -15,7 +15,11 @@ def routed(
 ) -> Rankings:
     return [
         router.route(
-            c.query, DEPTH, c.history if history else (), context=c.context if context else ()
+            c.query,
+            DEPTH,
+            c.history if history else (),
+            context=c.context if context else (),
+            state=c.state,
         )
         for c in cases
     ]

@@ -47,6 +47,11 @@ def compared(results: Any, systems: list[str], *metrics: str) -> Rows:
 
 
 @table
+def agents() -> Rows:
+    return compared(load_result("agents")["sets"], ["BM25", "classic", "0.2.0", "ours"], "share")
+
+
+@table
 def unseen() -> Rows:
     suites = load_result("unseen")["suites"]
     systems = ["BM25", "classic", "classic, messages joined", "mpnet", "ours"]
@@ -120,7 +125,13 @@ def speed() -> Rows:
         yield [name, f"{ours:,.1f}", *(f"{each:,.1f} ({each / ours:.2f})" for each in theirs)]
     ours = result["ours"]
     yield ["With context, median, ms", f"{ours['with context']['median ms']:.1f}", "–", "–"]
-    yield ["`route_batch`, requests a second", f"{ours['batch per second']:.0f}", "–", "–"]
+    long, short = (ours[name]["median ms"] for name in ("long task", "plain"))
+    batch, loop = (ours[f"{name} per second"] for name in ("batch", "loop"))
+    for name, value, ratio in (
+        ("A 600-character task, median, ms (times a short request)", f"{long:.1f}", long / short),
+        ("`route_batch`, requests a second (times a loop)", f"{batch:.0f}", batch / loop),
+    ):
+        yield [name, f"{value} ({ratio:.2f})", "–", "–"]
 
 
 def _records(records: list[dict[str, Any]]) -> Rows:

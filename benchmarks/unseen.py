@@ -30,7 +30,7 @@ _OTHER_ENCODERS = {
 def measure(suite: Suite) -> dict[str, Any]:
     router, classic, cases = Router.from_tools(suite.tools), Classic(suite.tools), suite.cases
     systems: dict[str, Rankings] = {"ours": routed(router, cases)}
-    with mock.patch("agent_tool_router.ranking.first_stage.clauses", lambda query: []):
+    with mock.patch("agent_tool_router.ranking.text_match.clause_spans", lambda text: ()):
         systems["no clauses"] = routed(router, cases)
     if any(case.context for case in cases):
         systems["no context"] = routed(router, cases, context=False)
