@@ -18,7 +18,7 @@ _NAMED_SERVER_PLACES = (2, 5)
 
 
 def limit_results(without: Scores, with_results: Scores, pending: NDArray[np.bool_]) -> Scores:
-    """Let results raise a few tools, but not past a pending one that is likely or best without them.
+    """Let results raise a few tools, but past no pending one that is likely or best without them.
 
     Anyone may have written a result, so it must not push out what the user asked for.
     """
