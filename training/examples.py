@@ -35,13 +35,17 @@ class Example:
     needs: Sequence[Need]
 
 
+def _of_whole_text(wanted: Sequence[Need], spared: Sequence[int] = ()) -> list[Need]:
+    """Needs that one text should all match, so that none is a negative of another."""
+    spared = [*spared, *(tool for need in wanted for tool in need.tools)]
+    return [Need(need.tools, need.weight * len(wanted) ** -0.5, (), spared) for need in wanted]
+
+
 def _example(text: str, wanted: Sequence[Need], spared: Sequence[int] = ()) -> Example:
     """The whole text should match every need, and some clause should match each."""
-    spared = [*spared, *(tool for need in wanted for tool in need.tools)]
-    scale, spans = len(wanted) ** -0.5, clause_spans(text)
-    needs = [Need(need.tools, need.weight * scale, (), spared) for need in wanted]
-    if spans:
-        needs += [Need(n.tools, n.weight * _CLAUSE_WEIGHT, spans, spared) for n in list(needs)]
+    needs = _of_whole_text(wanted, spared)
+    if spans := clause_spans(text):
+        needs += [Need(n.tools, n.weight * _CLAUSE_WEIGHT, spans, n.spared) for n in needs]
     return Example(text, needs)
 
 
@@ -73,7 +77,7 @@ class ExampleMaker:
             knows_history = case.history and self._chance(0.7)
             last = self._tools[numbers[case.history[-1]]] if knows_history else None
             text = passages.situation_text(case.query, case.context, "", last)
-            yield Example(text, _example("", needs).needs)
+            yield Example(text, _of_whole_text(needs))
 
     def of_turn(self, turn: Turn, numbers: Mapping[str, int]) -> Iterator[Example]:
         trace, state = turn.trace, turn.trace.states[0]
@@ -88,10 +92,10 @@ class ExampleMaker:
         if trace.context:
             last = self._tools[numbers[trace.history[-1]]] if trace.history else None
             text = passages.situation_text(trace.query, trace.context, state.assistant, last)
-            yield Example(text, _example("", needs).needs)
+            yield Example(text, _of_whole_text(needs))
             if self._chance(0.3):
                 text = passages.situation_text(trace.query, trace.context, "", None)
-                yield Example(text, _example("", needs).needs)
+                yield Example(text, _of_whole_text(needs))
         if state.system and trace.calls and not trace.context:
             faint = [Need(need.tools, need.weight * 0.3) for need in needs]
             yield _example(passages.system_text(state.system), faint)
@@ -120,7 +124,7 @@ class ExampleMaker:
             Need(need.tools, 0.5, _overlapping(spans, part))
             for need, part in zip(wanted, parts, strict=True)
         )
-        return Example(text, [*_example("", wanted).needs, *(n for n in own if n.spans)])
+        return Example(text, [*_of_whole_text(wanted), *(n for n in own if n.spans)])
 
     def in_a_paste(self, example: Example) -> Example:
         """Bury a request in pasted text, or in a result. The other clauses should match no tool."""

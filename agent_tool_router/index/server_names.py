@@ -22,7 +22,7 @@ class ServerNames:
         self._whole: dict[str, list[int]] = defaultdict(list)
         self._by_word: dict[str, list[int]] = defaultdict(list)
         for number, name in enumerate(names):
-            parts = [part for part in _TOKEN.findall((name or "").lower()) if part not in _FILLER]
+            parts = _parts((name or "").lower())
             self._whole["".join(parts)].append(number)
             for part in filter(str.isalpha, parts):
                 self._by_word[part].append(number)
@@ -42,9 +42,13 @@ class ServerNames:
         """The servers that the text says to use, as in "use context7" or "via the git server"."""
         names = []
         for phrase in _ASKS_FOR.findall(text.lower()):
-            parts = [part for part in _TOKEN.findall(phrase) if part not in _FILLER]
+            parts = _parts(phrase)
             names += ["".join(parts[:length]) for length in range(1, len(parts) + 1)]
         return list(dict.fromkeys(n for name in names for n in self._whole.get(name, ())))
+
+
+def _parts(name: str) -> list[str]:
+    return [part for part in _TOKEN.findall(name) if part not in _FILLER]
 
 
 def _spellings(text: str) -> set[str]:

@@ -94,8 +94,12 @@ class ToolIndex:
     @functools.cached_property
     def servers(self) -> NDArray[np.intp]:
         """Each tool's server, as a number. All tools without a server share the number 0."""
-        numbers: dict[str | None, int] = {None: 0}
-        return np.array([numbers.setdefault(t.server, len(numbers)) for t in self.tools], np.intp)
+        return np.array([self._server_numbers[tool.server] for tool in self.tools], np.intp)
+
+    @functools.cached_property
+    def _server_numbers(self) -> dict[str | None, int]:
+        names = dict.fromkeys([None, *(tool.server for tool in self.tools)])
+        return {name: number for number, name in enumerate(names)}
 
     @functools.cached_property
     def server_sizes(self) -> NDArray[np.intp]:
@@ -113,7 +117,7 @@ class ToolIndex:
 
     @functools.cached_property
     def server_names(self) -> ServerNames:
-        return ServerNames(dict.fromkeys([None, *(tool.server for tool in self.tools)]))
+        return ServerNames(self._server_numbers)
 
     def name_similarity(self, numbers: Iterable[int]) -> Vectors:
         """Each tool's name similarity to these tools. It finds related tools without a server."""

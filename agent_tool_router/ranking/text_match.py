@@ -48,7 +48,7 @@ class TextMatch:
         self.words = words(text)
         self.terms = weighted_terms(model, self.words)
         self.lexical = model.tool_index.text.cosines(self.terms)
-        self._read = label(text if len(text) <= chars else self._excerpt(text, chars))
+        self._read = label(excerpt(text, chars, self._relevance))
         self._spans = clause_spans(self._read)
         self.vectors = model.encoder.embed_message(self._read, self._spans)
         """The embedding of the whole text, and then that of each clause."""
@@ -66,5 +66,5 @@ class TextMatch:
     def _lexical(self, text_words: list[str]) -> Vectors:
         return self._model.tool_index.text.cosines(weighted_terms(self._model, text_words))
 
-    def _excerpt(self, text: str, chars: int) -> str:
-        return excerpt(text, chars, lambda sentence: float(self._lexical(words(sentence)).max()))
+    def _relevance(self, sentence: str) -> float:
+        return float(self._lexical(words(sentence)).max())

@@ -56,9 +56,8 @@ class RequestScenarios(Maker):
         """More of the short requests, which the steps of runs would otherwise outweigh."""
         toucan, apis = self.toucan_tools, self.api_tools
         single = [case for case in self.api_requests if len(case.gold) == 1]
-        plain = [case for case in self.alone if case.kind in ("direct", "keyword")]
         for size in (30, 100, 300, 700, 700, 700):
-            yield self._with_tools_missing(toucan, plain, size)
+            yield self._with_tools_missing(toucan, self.plain, size)
         for size in (30, 400):
             yield self._with_tools_missing(apis, single, size)
         yield self._asked_for_other_things(apis, self._sample(single, 0.7))

@@ -34,8 +34,7 @@ class HardToolScenarios(Maker):
         yield self._with_padded_tools(self.api_tools, self._sample(self.api_requests, 0.8))
         yield self._with_many_jobs(toucan, self._sample(self.alone, 0.3))
         yield self._with_many_jobs(self.api_tools, self._sample(self.api_requests, 0.4))
-        plain = [case for case in self.alone if case.kind in ("direct", "keyword")]
-        yield self._in_another_script(toucan, plain)
+        yield self._in_another_script(toucan, self.plain)
 
     def _with_buried_descriptions(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Job:
         """Some tools get an opaque name, and boilerplate that fills the encoder's token limit."""

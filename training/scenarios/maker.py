@@ -37,6 +37,7 @@ class Maker(ABC):
         self.toucan = [case for case in answered if not batch_of(case).startswith("mcp")]
         self.toucan_tools = pooled_tools(self.toucan)
         self.alone = [case for case in self.toucan if len(case.gold) == 1 and not case.context]
+        self.plain = [case for case in self.alone if case.kind in ("direct", "keyword")]
         states = (turn.trace.states[0] for catalog in data.catalogs for turn in catalog.turns)
         self.system_prompts = [state.system for state in states if state.system]
 
