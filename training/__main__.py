@@ -40,7 +40,7 @@ def main(
             if encoder
             else build_encoders(base, for_encoder, epochs, work)
         )
-        model = build_base(*encoders, for_encoder, ranker_data())
+        model = build_base(*encoders, for_encoder, ranker_data(), work)
         save_model(build_bundle(model) if catalog else model, out)
     except RouterError as error:
         sys.exit(f"error: {error}")

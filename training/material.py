@@ -20,8 +20,8 @@ from training.corpora.runs import Catalog, catalogs, pastes
 _PUBLIC: tuple[tuple[str, Callable[[], Corpus], int, int], ...] = (
     ("seal-tools", single_turn.seal_tools, 450, 700),
     ("bfcl", bfcl.bfcl, 250, 380),
-    ("toole", single_turn.toole, 800, 400),
-    ("ultratool", single_turn.ultratool, 350, 300),
+    ("toole", single_turn.toole, 800, 900),
+    ("ultratool", single_turn.ultratool, 350, 600),
     ("bfcl multi-turn", bfcl.bfcl_multi_turn, 0, 500),
 )
 

@@ -14,14 +14,14 @@ from agent_tool_router.model.network import NEIGHBOUR_FEATURES, RELATIONS, membe
 from agent_tool_router.model.ranker import Ranker, confidence_inputs
 from training.shortlists import Shortlist
 
-EPOCHS, CONFIDENCE_EPOCHS = 8, 10
+EPOCHS, CONFIDENCE_EPOCHS = 8, 5
 # An ensemble, since on unfamiliar catalogs one network varies by several points with its seed.
 MEMBERS, WIDTH, HIDDEN = 3, 64, 32
 _LISTS_PER_BATCH = 128
 _MOST_NEEDS = 16
 _SURPLUS_TARGET = 0.5
-_FOUND_LOGIT = -3.0
-_NO_TOOL_WEIGHT = 2.0
+_FOUND_LOGIT = -8.0
+_NO_TOOL_WEIGHT = 3.5
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _PADDING = -2
 
@@ -126,7 +126,8 @@ def _train_confidence(scored: Iterable[tuple[Shortlist, NDArray[Any]]]) -> dict[
     sample = np.array(rows, np.float32)
     network = _ConfidenceNetwork(sample)
     inputs, labels = torch.from_numpy(sample).to(_DEVICE), torch.tensor(fits).float().to(_DEVICE)
-    # Requests that no tool fits are rarer in training than in use, so they count for more.
+    # Requests that no tool fits are rarer in training than in use, so they count for more. The
+    # weight is the highest at which under 5% of plain dev requests are wrongly refused.
     weights = _NO_TOOL_WEIGHT + (1 - _NO_TOOL_WEIGHT) * labels
 
     def loss(at: Tensor) -> Tensor:
@@ -148,7 +149,8 @@ def _optimise(
 ) -> None:
     updates = [at for _ in range(epochs) for at in torch.randperm(len(batches)).tolist()]
     optimizer = torch.optim.AdamW(network.to(_DEVICE).parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, len(updates), pct_start=0.1)
+    steps = max(len(updates), 20)  # With a warm-up of exactly one step, it divides by zero.
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, steps, pct_start=0.1)
     for at in tqdm(updates, name):
         optimizer.zero_grad()
         loss(batches[at]).backward()  # type: ignore[no-untyped-call]

@@ -47,13 +47,24 @@ def build_encoders(name: str, data: Data, epochs: int, work: Path) -> tuple[Enco
     base = _base(name)
     # Key the checkpoint by the data and the code, so that only an identical run resumes from it.
     code = [inspect.getsource(inspect.getmodule(part) or part) for part in _FINE_TUNING]
-    work /= hashlib.sha256(ascii((name, epochs, data, code)).encode()).hexdigest()[:12]
+    work /= _digest(name, epochs, data, code)
     work.mkdir(parents=True, exist_ok=True)
     tuned = finetune(base, data, epochs, work / "checkpoint.pt")
     tuned = blend(tuned, base, TUNED_SHARE)
     export_encoder(tuned, work / "tuned", principal_axes(tuned, data))
     export_encoder(base, work / "base")
     return read_encoder(work / "tuned"), read_encoder(work / "base")
+
+
+def _digest(*inputs: object) -> str:
+    return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:12]
+
+
+def _code_of_features() -> list[bytes]:
+    """All our code but the ranker's training, which may change without new features."""
+    here = Path(__file__).parent
+    files = sorted([*here.rglob("*.py"), *Path(storage.__file__).parents[1].rglob("*.py")])
+    return [file.read_bytes() for file in files if file != here / "ranker.py"]
 
 
 def principal_axes(model: Any, data: Data) -> Any:
@@ -73,7 +84,9 @@ def _base(name: str) -> Any:
     return load_base(name, MINILM_COMMIT if name == MINILM else None)
 
 
-def build_base(tuned: Encoder, untuned: Encoder, for_encoder: Data, for_ranker: Data) -> Model:
+def build_base(
+    tuned: Encoder, untuned: Encoder, for_encoder: Data, for_ranker: Data, work: Path
+) -> Model:
     """A model with no tools: the tuned encoder, its priors, and a ranker trained for both."""
     term_weights = learn_term_weights(for_encoder.materials)
     blank = Ranker((), {}, {}, np.zeros(0, np.float32), term_weights, tuned.identity)
@@ -88,6 +101,7 @@ def build_base(tuned: Encoder, untuned: Encoder, for_encoder: Data, for_ranker: 
         (weak, _WEAK_SHARE),
     )
     makers = [kind(base, for_ranker, share) for base, share in bases for kind in MAKERS]
-    ranker = train_ranker(blank, shortlists(makers, blank.columns))
+    key = _digest(tuned.identity, untuned.identity, for_encoder, for_ranker, _code_of_features())
+    ranker = train_ranker(blank, shortlists(makers, blank.columns, work / f"features-{key}"))
     sources = (*for_encoder.sources("encoder"), *for_ranker.sources("ranker"))
     return dataclasses.replace(model, ranker=ranker, sources=sources)

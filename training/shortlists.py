@@ -4,15 +4,19 @@ import dataclasses
 import functools
 import multiprocessing
 import os
+import pickle
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.common.cores import cores
 from agent_tool_router.conversations.state import AgentState
+from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.learning import fit_model
 from agent_tool_router.model.context import recent
@@ -73,22 +77,35 @@ def shortlist(model: Model, case: Case, columns: Mapping[str, int]) -> Shortlist
     )
 
 
-def shortlists(makers: Sequence[Maker], columns: Mapping[str, int]) -> list[Shortlist]:
-    """The examples of every scenario. They do not depend on the number of cores."""
+def shortlists(makers: Sequence[Maker], columns: Mapping[str, int], work: Path) -> list[Shortlist]:
+    """The examples of every scenario. They do not depend on the number of cores.
+
+    Each job's examples are kept in `work`, and those that are already there are not made again.
+    """
+    work.mkdir(parents=True, exist_ok=True)
     # Generators cannot be sent to a process, so forked workers inherit them from here.
     _jobs[:] = [
         (maker, seed, job, columns) for maker in makers for seed, job in enumerate(maker.jobs())
     ]
+    files = [work / f"{number}.pickle" for number in range(len(_jobs))]
+    missing = [(number, file) for number, file in enumerate(files) if not file.exists()]
     for encoder, data in {maker.base.encoder: maker.data for maker in makers}.items():
-        # Scenarios share tools and requests, so each is encoded once and kept.
         encoder.embed_tools(list(map(tool_text, data.tools)))
-        encoder.embed_message = functools.lru_cache(None)(encoder.encode_spans)
+        _remember_texts(encoder)
     with multiprocessing.get_context("fork").Pool(cores(), _keep_to_one_core) as pool:
-        done = tqdm(pool.imap(_run_job, range(len(_jobs))), "Ranker features", len(_jobs))
-        return [item for lists in done for item in lists]
+        list(tqdm(pool.imap_unordered(_run_job, missing), "Ranker features", len(missing)))
+    return [item for file in files for item in pickle.loads(file.read_bytes())]
 
 
 _jobs: list[tuple[Maker, int, Job, Mapping[str, int]]] = []
+
+
+def _remember_texts(encoder: Encoder) -> None:
+    """Scenarios share requests and logs, so each text is encoded once and kept."""
+    encode = encoder.encode
+    vector = functools.cache(lambda text: encode([text])[0])
+    encoder.encode = lambda texts: np.array(list(map(vector, texts)))  # type: ignore[method-assign]
+    encoder.embed_message = functools.lru_cache(None)(encoder.encode_spans)
 
 
 def _keep_to_one_core() -> None:
@@ -100,7 +117,9 @@ def _keep_to_one_core() -> None:
         os.sched_setaffinity(0, {usable[number % len(usable)]})
 
 
-def _run_job(number: int) -> list[Shortlist]:
+def _run_job(task: tuple[int, Path]) -> None:
+    number, file = task
     maker, seed, job, columns = _jobs[number]
     maker.random.seed(f"{maker.share} {seed}")
-    return [shortlist(model, case, columns) for model, cases in job for case in cases]
+    lists = [shortlist(model, case, columns) for model, cases in job for case in cases]
+    write_atomically(file, pickle.dumps(lists))

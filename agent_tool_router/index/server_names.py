@@ -8,11 +8,18 @@ from itertools import pairwise
 _TOKEN = re.compile(r"[^\W_]+")
 _FILLER = frozenset(("mcp", "server", "api", "tool", "tools", "integration", "the", "and", "for"))
 _NAME = r"([^\W_][\w.-]{0,40}(?: [^\W_][\w.-]{0,40})?)"
-_REFUSALS = ("not", "n't", "n\u2019t", "dont", "never", "without", "avoid", "stop", " of", "than")
-_ASKS_FOR = re.compile(
-    "".join(f"(?<!{word} )" for word in _REFUSALS)
-    + rf"\b(?:use|using|via) (?:the |my |our )?(?={_NAME})"
+_USES = re.compile(rf"\b(use|using|via) (?:the |my |our )?(?={_NAME})")
+# What may come just before each word, within its clause, in an instruction and not a remark:
+# "please use git" but not "which apps use memory", and not "why is it using memory".
+_BEFORE_USE = re.compile(r"(?:^|\b(?:please|and|then|just|only|also|always|you|should|must|to) )$")
+_BEFORE_REMARK = re.compile(
+    r"(?:\b(?:is|are|was|were|am|been|keeps?)|['\u2019](?:s|re|m)) (?:\S+ ){0,3}$"
 )
+_REFUSAL = re.compile(
+    r"(?:\b(?:no|not|dont|never|without|avoid|stop|of|than|how)|n['\u2019]t) (?:(?:\w+ ){0,2}to )?$"
+)
+_CLAUSE_END = re.compile(r"[.,;:!?()]\s+|[\n(]\s*|[-*\u2013\u2014] ")
+_LEAD_CHARS = 60
 
 
 class ServerNames:
@@ -41,10 +48,20 @@ class ServerNames:
     def asked_for(self, text: str) -> list[int]:
         """The servers that the text says to use, as in "use context7" or "via the git server"."""
         names = []
-        for phrase in _ASKS_FOR.findall(text.lower()):
-            parts = _parts(phrase)
+        for found in filter(_is_instruction, _USES.finditer(text.lower())):
+            parts = _parts(found[2])
             names += ["".join(parts[:length]) for length in range(1, len(parts) + 1)]
         return list(dict.fromkeys(n for name in names for n in self._whole.get(name, ())))
+
+
+def _is_instruction(found: re.Match[str]) -> bool:
+    before = found.string[max(found.start() - _LEAD_CHARS, 0) : found.start()]
+    lead = _CLAUSE_END.split(before)[-1].lstrip()
+    if _REFUSAL.search(lead):
+        return False
+    if found[1] == "use":
+        return bool(_BEFORE_USE.search(lead))
+    return found[1] == "via" or not _BEFORE_REMARK.search(lead)
 
 
 def _parts(name: str) -> list[str]:

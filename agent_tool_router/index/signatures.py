@@ -38,6 +38,11 @@ def keys_of(text_words: Iterable[str]) -> list[int]:
     return [term % (KEYS - 1) + 1 for term in word_terms(list(text_words), pairs=False)]
 
 
+def verb_kind(text_words: Iterable[str]) -> int:
+    """The kind of the first of `VERBS` among these words, or 0."""
+    return next((_KINDS[word] for word in text_words if word in _KINDS), 0)
+
+
 def signatures_of(tools: Iterable[Tool]) -> Signatures:
     return np.array([_signature(tool) for tool in tools], np.uint16).reshape(-1, _WIDTH)
 
@@ -47,8 +52,12 @@ def _signature(tool: Tool) -> list[int]:
     nouns = [word for word in name if word not in _KINDS and word not in _ID_WORDS]
     required = _required(tool)
     ids = keys_of(word for said in required for word in _owner(said, nouns))
-    verb = next((_KINDS[word] for word in name if word in _KINDS), 0)
-    return [*_fitted(keys_of(name), NAME), *_fitted(ids, REQUIRED_IDS), len(required), verb]
+    return [
+        *_fitted(keys_of(name), NAME),
+        *_fitted(ids, REQUIRED_IDS),
+        len(required),
+        verb_kind(name),
+    ]
 
 
 def _owner(parameter: list[str], nouns: list[str]) -> list[str]:

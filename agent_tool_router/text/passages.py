@@ -11,7 +11,7 @@ NO_TOOL_TEXT = "no tool: just talk, explain or give an opinion"
 """A dummy tool description. Requests that need no tool are trained to match it."""
 
 _PASSAGE_CHARS = 600
-QUERY_CHARS, STATE_TEXT_CHARS = 2400, 600
+QUERY_CHARS, STATE_TEXT_CHARS = 4000, 600
 """How much the encoder reads of a user's message, and of each part of the agent's state."""
 _DESCRIPTION_WORDS, _PARAMETER_NAMES = 48, 6
 

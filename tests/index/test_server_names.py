@@ -2,7 +2,7 @@ import pytest
 
 from agent_tool_router.index.server_names import ServerNames
 
-SERVERS = ["git", "github", "google-maps-mcp"]
+SERVERS = ["git", "github", "google-maps-mcp", "memory", "time"]
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,16 @@ SERVERS = ["git", "github", "google-maps-mcp"]
         ("don\u2019t use github", []),
         ("avoid using github", []),
         ("use git instead of using github", ["git"]),
+        ("I don't want you to use git", []),
+        ("there's no need to use git", []),
+        ("Note my address, and please use memory", ["memory"]),
+        ("Tasks:\n- use git", ["git"]),
+        ("find the commit using git", ["git"]),
+        ("I want you to use the time server", ["time"]),
+        ("why is it using memory", []),
+        ("what's the build using memory for?", []),
+        ("which apps use memory", []),
+        ("tips on how to use time well", []),
     ],
 )
 def test_the_servers_that_a_text_says_to_use(text, asked):

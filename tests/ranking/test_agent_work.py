@@ -108,8 +108,9 @@ def test_typos(office):
 
 
 @pytest.mark.parametrize("paste", [MINUTES * 2, MINUTES + PROSE[:9000]], ids=["short", "long"])
-def test_the_ask_in_the_middle_of_a_paste_is_found(office, paste):
-    query = f"{paste}\nAnyway, can you void invoice in_77 for me? {paste.lower()}"
+@pytest.mark.parametrize("joint", ["\n", " "], ids=["on its own line", "running on"])
+def test_the_ask_in_the_middle_of_a_paste_is_found(office, paste, joint):
+    query = f"{paste}{joint}Anyway, can you void invoice in_77 for me? {paste.lower()}"
     assert "void_invoice" in route(office, query, 3)
 
 

@@ -19,8 +19,8 @@ from training.corpora.corpus import Corpus, in_order
 from training.corpora.requests import as_trace
 from training.corpora.runs import Catalog
 from training.corpora.servers import well_known_tools
-from training.renaming import renamed
-from training.scenarios.maker import Job, Maker
+from training.renaming import as_functions, renamed
+from training.scenarios.maker import Job, Maker, Scenario
 
 _FOLDS = 4
 _CARRYING_ON = ("go on", "continue", "next", "ok", "proceed", "keep going", "and then?", "do it")
@@ -49,7 +49,7 @@ class LogScenarios(Maker):
         for catalog in self._sample(self.data.catalogs, self.share):
             yield self._of_runs(catalog)
         for size in (10, 10, 10, 20, 20, 20):
-            yield self._with_routines(self.toucan_tools, self.alone, size, busy=True)
+            yield self._amid_routines(self.toucan_tools, self.alone, size)
 
     def _fitted(self, tools: Sequence[Tool] | Model, logs: Sequence[Trace]) -> Model:
         return fit_model(tools if isinstance(tools, Model) else self._model(tools), logs)
@@ -135,7 +135,10 @@ class LogScenarios(Maker):
             yield self._fitted(catalog.tools, logs), [turn.as_request() for turn in others]
 
     def _like_the_bundle(self, fold: int) -> Job:
-        """Thousands of tools from many corpora, with a next-tool model that only continues."""
+        """Thousands of tools from many corpora, with a next-tool model that only continues.
+
+        The made-up APIs have no logs, like the tools that a user adds to the bundled catalog.
+        """
         own = [*self.toucan, *self.well_known]
         logs = {"requests": [as_trace(case) for case in own if _fold(case.task) != fold]}
         asked = self._sample([case for case in own if _fold(case.task) == fold], 0.5)
@@ -149,8 +152,11 @@ class LogScenarios(Maker):
             asked += [c for c in request_cases(held_out) if not c.history and name != "tau"]
             if name in bundle.SEQUENCES:
                 steps += (case for case in self._steps(held_out, 0.4) if case.history)
-        model = self._model([*bundle.public_tools(), *self.toucan_tools, *well_known_tools()])
-        yield self._scenario(bundle.fit_public(model, logs), asked, steps)
+        added, unlogged = as_functions(self.api_tools, self._sample(self.api_requests, 0.8))
+        tools = [*added, *bundle.public_tools(), *self.toucan_tools, *well_known_tools()]
+        model = self._model(list({tool.name: tool for tool in tools}.values()))
+        yield self._scenario(bundle.fit_public(model, logs), asked + unlogged, steps)
+        yield self._scenario(model, self._sample(asked, 0.6))
 
     def _with_jargon(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Job:
         """Logs with repeated queries, some mapped to an unrelated tool, as a team's jargon is."""
@@ -183,38 +189,47 @@ class LogScenarios(Maker):
         said = query.split()
         return " ".join(self.random.sample(said, 1) + self._sample(said, 0.65))
 
-    def _with_routines(
-        self, tools: Sequence[Tool], cases: Sequence[Case], size: int = 45, busy: bool = False
-    ) -> Job:
-        """A few chains of calls fill the logs. They must be followed, but yield to any request.
+    def _with_routines(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Job:
+        """A few chains of calls fill the logs, and must be followed."""
+        for group, inside in self._groups(tools, cases, 45):
+            logs, steps = self._routines(group, cases, (2, 5, 20, 100))
+            if steps:
+                model, asked = self._interrupting(self._fitted(group, logs), inside, steps)
+                yield model, asked + steps + self._carrying_on(steps)
 
-        If `busy`, the chains recur more often, and the requests come in the middle of one.
-        """
-        rng = self.random
-        for group, inside in self._groups(tools, self._sample(cases, 0.6) if busy else cases, size):
-            names = [tool.name for tool in group]
-            logs: list[Trace] = []
-            routines: list[Trace] = []
-            query = ""
-            for _ in range(rng.randint(1, 3) if len(names) > 4 else 0):
-                calls = rng.sample(names, rng.randint(1, 4))
-                if routines and self._chance(0.3):  # The same request and middle, and other ends.
-                    calls[1:2] = routines[-1].tools[1:2]
-                else:
-                    query = " ".join(rng.choice((*cases, *self.no_tool)).query.split()[:9])
-                logs += self._repeated(query, calls, (20, 100, 300) if busy else (2, 5, 20, 100))
-                routines += [Trace(self._variant(query), in_order(calls)) for _ in range(3)]
-            if self._chance(0.25):
-                logs += [Trace(self._variant(tool_text(t))[:12], ((t.name,),)) for t in group]
-            if not routines:
-                continue
-            model, asked = self._scenario(self._fitted(group, logs), self._sample(inside, 0.7))
-            steps = step_cases(routines)
-            midway = [step for step in steps if step.history or not busy] or steps
-            asked += self._sample(self.no_tool, 3 / len(self.no_tool))
-            asked = [
-                dataclasses.replace(case, history=rng.choice(midway).history or case.history)
-                for case in asked
-            ]
-            followed = steps + self._carrying_on(steps)
-            yield model, asked + (self._sample(followed, 0.15) if busy else followed)
+    def _amid_routines(self, tools: Sequence[Tool], cases: Sequence[Case], size: int) -> Job:
+        """Even a chain that recurs very often must yield to a request in the middle of it."""
+        for group, inside in self._groups(tools, self._sample(cases, 0.6), size):
+            logs, steps = self._routines(group, cases, (20, 100, 300))
+            if midway := [step for step in steps if step.history]:
+                model, asked = self._interrupting(self._fitted(group, logs), inside, midway)
+                yield model, asked + self._sample(steps + self._carrying_on(steps), 0.15)
+
+    def _routines(
+        self, tools: Sequence[Tool], cases: Sequence[Case], counts: Sequence[int]
+    ) -> tuple[list[Trace], list[Case]]:
+        """Logs of a few random chains of calls, and the steps of those chains in other words."""
+        rng, names = self.random, [tool.name for tool in tools]
+        logs: list[Trace] = []
+        routines: list[Trace] = []
+        query = ""
+        for _ in range(rng.randint(1, 3) if len(names) > 4 else 0):
+            calls = rng.sample(names, rng.randint(1, 4))
+            if routines and self._chance(0.3):  # The same request and middle, and other ends.
+                calls[1:2] = routines[-1].tools[1:2]
+            else:
+                query = " ".join(rng.choice((*cases, *self.no_tool)).query.split()[:9])
+            logs += self._repeated(query, calls, counts)
+            routines += [Trace(self._variant(query), in_order(calls)) for _ in range(3)]
+        if self._chance(0.25):
+            logs += [Trace(self._variant(tool_text(t))[:12], ((t.name,),)) for t in tools]
+        return logs, step_cases(routines)
+
+    def _interrupting(self, model: Model, cases: Sequence[Case], steps: Sequence[Case]) -> Scenario:
+        """Ordinary requests, each made after the history of one of these steps."""
+        _, asked = self._scenario(model, self._sample(cases, 0.7))
+        asked += self._sample(self.no_tool, 3 / len(self.no_tool))
+        return model, [
+            dataclasses.replace(case, history=self.random.choice(steps).history or case.history)
+            for case in asked
+        ]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agent_tool_router.encoding.vectors import product, softmax, unit
+from agent_tool_router.encoding.vectors import softmax, unit
 from agent_tool_router.index.traits import FINDS, READS
 from agent_tool_router.model.network import RELATIONS
 from agent_tool_router.ranking.candidates import RECENT_CALLS
@@ -50,8 +50,8 @@ def _add_history(features: Features) -> None:
         features.relations[RELATIONS.index(r)][:, called] for r in ("name", "requires")
     )
     links = {"is": same_tool, "like": similarity, "with": server, "name": name, "fed": requires}
-    if priors := features.model.priors:
-        links["after"] = product(vectors, priors.later) @ (vectors[called] @ priors.earlier).T
+    if features.order is not None:
+        links["after"] = features.order[:, called]
     for link, strengths in links.items():
         values[f"history.{link}_last"] = strengths[:, -1]
         values[f"history.{link}_any"] = strengths.max(axis=1)

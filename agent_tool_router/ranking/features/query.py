@@ -5,7 +5,8 @@ import re
 
 import numpy as np
 
-from agent_tool_router.encoding.vectors import Vectors, softmax
+from agent_tool_router.encoding.vectors import Vectors, softmax, unit
+from agent_tool_router.index.signatures import VERB, verb_kind
 from agent_tool_router.model.priors import QUERY_PRIORS
 from agent_tool_router.ranking.features.table import SOFTMAX_SCALE, Features
 from agent_tool_router.ranking.first_stage import SPELLING_WEIGHT
@@ -13,6 +14,7 @@ from agent_tool_router.text.terms import TermVector, pair_terms
 from agent_tool_router.text.words import is_mostly_non_latin
 
 _LOOKS_LIKE_ID = re.compile(r"\d{4}|[A-Za-z][-_#]?\d|#\d")
+_VERB_WITHIN_WORDS = 4
 _PRIOR_NAMES = [f"request.{prior}" for prior in QUERY_PRIORS]
 
 
@@ -57,6 +59,9 @@ def _add_lexical(features: Features) -> None:
         values[f"lexical.{name}_lead"] = shares - np.where(shares == best, second, best)
     hits = values["lexical.name_hits"] = features.name_words_in(query.words)
     values["lexical.name_share"] = hits / features.name_lengths
+    if asked := verb_kind(query.words[:_VERB_WITHIN_WORDS]):
+        kinds = features.signatures[:, VERB]
+        values["lexical.same_verb"] = np.where(kinds == asked, 1, -1) * (kinds > 0)
     if named := stage.named_servers:
         shares = np.array([named.get(server, 0) for server in features.servers.tolist()])
         values["lexical.server_named"], values["request.names_server"] = shares, shares.max()
@@ -73,6 +78,9 @@ def _add_dense(features: Features) -> None:
     leader = chances.argmax()
     values["request.sureness"] = chances[leader]
     values["encoder.near_likely"] = features.like(chances @ vectors)
+    # Whether the query differs from the other likely tools in the way that this tool does.
+    others = softmax((dense + values["lexical.text"]) * SOFTMAX_SCALE / 3) @ vectors
+    values["encoder.distinct"] = unit(vectors - others) @ unit(stage.query.vectors[0] - others)
     # Similarity to the part of the query that the top candidate does not explain.
     rest = cosines - vectors @ vectors[leader] * cosines[leader]
     features.add_with_gap("encoder.rest", rest / stage.span)

@@ -30,9 +30,8 @@ def add_relations(features: Features) -> None:
         "rival": _rivals(features.clause_chances),
         "requires": holders[required].max(axis=0) * same_server,
     }
-    if priors := features.model.priors:
-        order = product(vectors, priors.later) @ product(vectors, priors.earlier).T
-        related["follows"] = sigmoid(order - 2) * same_server
+    if features.order is not None:
+        related["follows"] = sigmoid(features.order - 2) * same_server
     features.relations = np.zeros((len(RELATIONS), count, count), np.float32)
     for name, relation in related.items():
         features.relations[RELATIONS.index(name)] = relation

@@ -30,6 +30,11 @@ class Features:
         self.values: dict[str, Any] = {}
         self.clause_chances: Vectors | None = None
         """For each clause, each candidate's probability of being the tool that it asks for."""
+        self.order: Vectors | None = None
+        """Row `i`, column `j` is high if tool `i` tends to be called after `j`, by the priors."""
+        if priors := self.model.priors:
+            later, earlier = (product(self.vectors, p) for p in (priors.later, priors.earlier))
+            self.order = product(later, earlier.T)
         self.relations: Vectors
         """For each of the network's `RELATIONS`, a value from 0 to 1 for each pair."""
 
