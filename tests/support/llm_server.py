@@ -9,6 +9,9 @@
 
 An item of a script is a text, a `call`, a list of calls made together, a `Reply`, or a function
 from the `Request` to one of those. A request that the script has no item for gets HTTP 400.
+
+So does one that the real provider would refuse (see `provider_rules`). It takes no item, and goes
+to `refused` in place of `requests`.
 """
 
 import contextlib
@@ -16,10 +19,12 @@ import itertools
 import json
 import threading
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tests.support import provider_rules
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Call:
     name: str
     arguments: dict | str
     """A text is sent as it is, so that it can be broken JSON."""
+    namespace: str | None = None
+    """For Responses. By default, the one that OpenAI would give the tool in that request."""
 
     @property
     def json(self):
@@ -57,6 +64,12 @@ class Request:
     headers: dict
     """With names in lower case."""
     body: dict
+    earlier: tuple = ()
+    """The items behind a `previous_response_id` or a `conversation`."""
+
+    @property
+    def api(self):
+        return self.path.rpartition("/")[2]
 
     @property
     def messages(self):
@@ -71,13 +84,26 @@ class Request:
         """A built-in tool that has no name is listed by its type."""
         return [tool.get("function", tool).get("name") or tool["type"] for tool in self.tools]
 
+    @property
+    def loaded_names(self):
+        """Declared and not deferred. A namespace is listed by its members."""
+        return provider_rules.loaded_names(self)
+
+    @property
+    def callable_names(self):
+        """What the model can see: `loaded_names`, then what the history loaded or added."""
+        return provider_rules.callable_names(self)
+
 
 class LLMServer:
     def __init__(self):
         self.requests = []
+        self.refused = []
+        """The message of each refusal, which a framework's retry could otherwise hide."""
         self.default = None
         """The item that answers once the script has run out."""
         self._script = deque()
+        self._held = {}
         self._ids = itertools.count(1)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -100,8 +126,28 @@ class LLMServer:
 
     def reset(self):
         self.requests.clear()
+        self.refused.clear()
+        self._held.clear()
         self._script.clear()
         self.default = None
+
+    def admit(self, request):
+        """The request with the history that it continues. Raises a `Refusal`."""
+        if key := request.body.get("previous_response_id") or _conversation(request):
+            request = replace(request, earlier=self._held.get(key, (provider_rules.UNSEEN,)))
+        try:
+            provider_rules.check(request)
+        except provider_rules.Refusal as refusal:
+            self.refused.append(str(refusal))
+            raise
+        return request
+
+    def hold(self, request, response):
+        """Keep a response for the requests that continue it."""
+        items = (*provider_rules.history(request), *response["output"])
+        self._held[response["id"]] = items
+        if conversation := _conversation(request):
+            self._held[conversation] = items
 
     def answer(self, request):
         with self._lock:
@@ -117,6 +163,11 @@ class LLMServer:
 def llm_server():
     with LLMServer() as server:
         yield server
+
+
+def _conversation(request):
+    conversation = request.body.get("conversation")
+    return conversation["id"] if isinstance(conversation, dict) else conversation
 
 
 def _as_reply(item):
@@ -136,15 +187,21 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        dialect = _DIALECTS.get(path.rpartition("/")[2])
-        if dialect is None:
-            return self._send_error(404, f"no such path: {path}")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply, number = self.server.model.answer(Request(path, headers, body))
+        model, request = self.server.model, Request(path, headers, body)
+        if request.api not in _DIALECTS:
+            return self._send_error(404, f"no such path: {path}")
+        try:
+            request = model.admit(request)
+        except provider_rules.Refusal as refusal:
+            return self._send(400, "application/json", json.dumps(refusal.body(request.api)))
+        reply, number = model.answer(request)
         if reply.status != 200:
             return self._send_error(reply.status, reply.text or "scripted error")
-        whole, events = dialect
-        answer = whole(reply, number, body.get("model")) if reply.body is None else reply.body
+        whole, events = _DIALECTS[request.api]
+        answer = whole(reply, number, request) if reply.body is None else reply.body
+        if request.api == "responses" and reply.body is None:
+            model.hold(request, answer)
         if not body.get("stream"):
             return self._send(200, "application/json", json.dumps(answer))
         return self._send(200, "text/event-stream", "".join(map(_event, events(answer))))
@@ -176,8 +233,12 @@ def _halves(text):
     return [half for half in (text[: len(text) // 2], text[len(text) // 2 :]) if half]
 
 
-def _chat(reply, number, model):
+def _chat(reply, number, request):
     message = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
+    if signature := provider_rules.signature(request, number):
+        detail = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+        detail |= {"text": provider_rules.THOUGHT, "signature": signature}
+        message |= {"reasoning": provider_rules.THOUGHT, "reasoning_details": [detail]}
     for at, made in enumerate(reply.calls):
         function = {"name": made.name, "arguments": made.json}
         entry = {"id": f"call_{number}_{at}", "type": "function", "function": function}
@@ -187,7 +248,7 @@ def _chat(reply, number, model):
         "id": f"chatcmpl-{number}",
         "object": "chat.completion",
         "created": 1,
-        "model": model,
+        "model": request.body.get("model"),
         "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         "usage": {
             "prompt_tokens": reply.input_tokens,
@@ -200,6 +261,8 @@ def _chat(reply, number, model):
 def _chat_events(answer):
     [choice] = answer["choices"]
     deltas = [{"role": "assistant"}]
+    if "reasoning_details" in choice["message"]:
+        deltas.append({key: choice["message"][key] for key in ("reasoning", "reasoning_details")})
     deltas += [{"content": half} for half in _halves(choice["message"]["content"] or "")]
     for index, made in enumerate(choice["message"].get("tool_calls", ())):
         opening = made | {"index": index, "function": made["function"] | {"arguments": ""}}
@@ -214,8 +277,8 @@ def _chat_events(answer):
     yield "[DONE]"
 
 
-def _response(reply, number, model):
-    output = []
+def _response(reply, number, request):
+    output, history = [], provider_rules.history(request)
     if reply.text or not reply.calls:
         part = {"type": "output_text", "text": reply.text, "annotations": []}
         output.append(
@@ -223,6 +286,9 @@ def _response(reply, number, model):
         )
     for at, made in enumerate(reply.calls):
         item = {"type": "function_call", "name": made.name, "arguments": made.json}
+        space = made.namespace or provider_rules.namespace_of(made.name, request.tools, history)
+        if space:
+            item["namespace"] = space
         if made.name == "tool_search":
             item = {"type": "tool_search_call", "execution": "client", "arguments": made.arguments}
         output.append(item | {"id": f"fc_{number}_{at}", "call_id": f"call_{number}_{at}"})
@@ -231,7 +297,7 @@ def _response(reply, number, model):
         "object": "response",
         "created_at": 1,
         "status": "completed",
-        "model": model,
+        "model": request.body.get("model"),
         "output": [item | {"status": "completed"} for item in output],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
@@ -270,22 +336,26 @@ def _response_events(answer):
         yield {"type": f"response.{name}", "sequence_number": number} | data
 
 
-def _message(reply, number, model):
+def _message(reply, number, request):
     content = [{"type": "text", "text": reply.text}] if reply.text else []
     content += [
         {"type": "tool_use", "id": f"toolu_{number}_{at}", "name": c.name, "input": c.arguments}
         for at, c in enumerate(reply.calls)
     ]
+    if signature := provider_rules.signature(request, number):
+        thinking = {"type": "thinking", "thinking": provider_rules.THOUGHT, "signature": signature}
+        content.insert(0, thinking)
+    dropped = provider_rules.input_transformations(request)
     return {
         "id": f"msg_{number}",
         "type": "message",
         "role": "assistant",
-        "model": model,
+        "model": request.body.get("model"),
         "content": content,
         "stop_reason": "tool_use" if reply.calls else "end_turn",
         "stop_sequence": None,
         "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
-    }
+    } | ({} if dropped is None else {"input_transformations": dropped})
 
 
 def _message_events(answer):
@@ -293,12 +363,18 @@ def _message_events(answer):
     for index, block in enumerate(answer["content"]):
         if block["type"] == "text":
             opening, kind, field, whole = {"text": ""}, "text_delta", "text", block["text"]
+        elif block["type"] == "thinking":
+            opening, kind, field = {"thinking": "", "signature": ""}, "thinking_delta", "thinking"
+            whole = block["thinking"]
         else:
             opening, kind, field = {"input": {}}, "input_json_delta", "partial_json"
             whole = json.dumps(block["input"])
         yield {"type": "content_block_start", "index": index, "content_block": block | opening}
         for half in _halves(whole):
             delta = {"type": kind, field: half}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        if "signature" in block:
+            delta = {"type": "signature_delta", "signature": block["signature"]}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     stop = {"stop_reason": answer["stop_reason"], "stop_sequence": None}
