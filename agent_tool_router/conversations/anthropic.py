@@ -1,4 +1,4 @@
-"""The tool blocks in the content of an Anthropic message."""
+"""The tool and thinking blocks in the content of an Anthropic message."""
 
 from agent_tool_router.conversations.builder import Builder
 from agent_tool_router.conversations.content import Fields, fields
@@ -8,6 +8,8 @@ from agent_tool_router.conversations.flags import reports_failure
 def read_block(kind: str, block: Fields, builder: Builder) -> None:
     if kind.endswith("tool_use"):
         builder.call(block("name"), block("id"), block("input"), built_in=kind == "server_tool_use")
+    elif kind.endswith("thinking"):
+        builder.has_thought = True
     elif kind.endswith("tool_result"):
         content = block("content")
         failed = reports_failure(block, strict=False)

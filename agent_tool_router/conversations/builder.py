@@ -18,6 +18,7 @@ class Builder:
         self._pending: dict[str, Call] = {}
         self._in_message: dict[str, Call] = {}
         self.said = self._system = ""
+        self.has_thought = False
 
     def user(self, text: str) -> None:
         # A message without text, such as a picture alone, leaves the request as it was.
@@ -55,7 +56,7 @@ class Builder:
         if not isinstance(name, str) or not name.strip():
             raise TraceError(f"a tool call must have a name, got {name!r:.40}")
         call = Call(name, str(call_id) if call_id not in (None, "") else None, arguments, built_in)
-        call.said = self.said
+        call.said, call.after_thinking = self.said, self.has_thought
         if self._group is None:
             if not self.turns:
                 self.turns.append(Turn(""))

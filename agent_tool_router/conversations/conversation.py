@@ -28,6 +28,8 @@ class Call:
     """The result as the message holds it, with any parts that are not text."""
     said: str = ""
     """The latest text that the agent had written when it made the call."""
+    after_thinking: bool = False
+    """Whether a thinking block came before it, which Claude may have bound to the tool list."""
 
     @property
     def arguments(self) -> Mapping[str, Any]:

@@ -8,7 +8,7 @@ from agent_tool_router.conversations import Call, read_conversation
 from agent_tool_router.conversations.state import AgentState, result_as_read
 from agent_tool_router.errors import TraceError
 from agent_tool_router.selector import SEARCH_TOOL
-from agent_tool_router.selector.timeline import clipped
+from agent_tool_router.selector.offer_points import clipped
 
 _REMEMBERED = 2048
 
@@ -22,7 +22,7 @@ class ServerHistory:
     def whole(self, continued: str | None, sent: Any) -> list[Any]:
         """The remembered items of the conversation, followed by the new ones."""
         earlier = self._items.get(continued) if continued else None
-        return [*(earlier or ()), *([sent] if isinstance(sent, str) else sent)]
+        return [*map(_at_full_length, earlier or ()), *([sent] if isinstance(sent, str) else sent)]
 
     def remember(self, name: str, items: list[Any]) -> None:
         try:
@@ -39,12 +39,20 @@ def _outline(items: list[Any]) -> Iterator[dict[str, Any]]:
             yield {"role": "system", "content": turn.system.removeprefix(system).strip()}
             system = turn.system
         yield from _saying(turn.said_before)
-        yield {"role": "user", "content": clipped(turn.query)}
+        yield {"role": "user", "content": clipped(turn.query), "chars": len(turn.query)}
         for group in turn.groups:
             yield from _saying(group[-1].said)
             yield from _calls([call for call in group if not call.built_in])
     if conversation.turns and conversation.turns[-1].replied:
         yield from _saying(conversation.said)
+
+
+def _at_full_length(item: dict[str, Any]) -> dict[str, Any]:
+    """Pad a text that was cut, since the selector weighs a change by the conversation's length."""
+    if "chars" not in item:
+        return item
+    name = "output" if "output" in item else "content"
+    return item | {name: item[name].ljust(item["chars"])}
 
 
 def _saying(text: str) -> list[dict[str, Any]]:
@@ -58,5 +66,5 @@ def _calls(calls: list[Call]) -> Iterator[dict[str, Any]]:
         if call.result is not None:
             whole = call.name == SEARCH_TOOL.name
             text = call.result if whole else result_as_read(call.result, len(calls))
-            output = {"output": text, "error": call.failed}
+            output = {"output": text, "error": call.failed, "chars": len(call.result)}
             yield {"type": "function_call_output", "call_id": call.id} | output

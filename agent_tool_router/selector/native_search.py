@@ -5,29 +5,28 @@ conversation. The model searches for any others.
 """
 
 import asyncio
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agent_tool_router.common.arguments import check_list
-from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.conversations.content import fields
-from agent_tool_router.errors import InputError, TraceError
-from agent_tool_router.selector.entries import read_entry
+from agent_tool_router.errors import InputError
+from agent_tool_router.selector.deferred import claude_content, deferred_copy
+from agent_tool_router.selector.entries import flag, read_entry
+from agent_tool_router.selector.namespaces import Flattened
 from agent_tool_router.selector.search_tool import (
     NOTHING_FOUND,
     SEARCH_TOOL,
     SearchCall,
     name_of,
+    result_text,
     search_definition,
     search_schema,
 )
-from agent_tool_router.selector.selector import FAILED_OPEN, Selector, selector_or_default
+from agent_tool_router.selector.selector import Selector, selector_or_default
 
 Definition = Mapping[str, Any]
-_SEARCHES = (SEARCH_TOOL.name, "tool_search")
-_log = logging.getLogger(__name__)
 
 
 class _NativeSearch(ABC):
@@ -41,29 +40,22 @@ class _NativeSearch(ABC):
             if not isinstance(tool, Mapping):
                 raise InputError(f"tools[{position}] must be a dict, got {type(tool).__name__}")
         self._selector = selector_or_default(selector)
+        self._search = search_definition("input_schema", self._tools)
 
     def tools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
         """The list to send as the request's `tools`."""
-        try:
-            conversation = read_conversation(messages)
-        except TraceError as error:
-            _log.warning(FAILED_OPEN, error)
-            return list(self._tools)
-        first = next((turn.query for turn in conversation.turns if turn.query), "")
-        loaded = self._selector.select(
-            first, self._tools, [tool_choice, *_called_without_search(conversation)]
-        )
-        if len(loaded) == len(self._tools) and not any(t.get("defer_loading") for t in loaded):
-            return loaded
-        return self._declared(loaded)
+        declared = self._selector.declare(messages, [*self._tools, self._search], tool_choice)
+        loaded = [tool for tool in declared.loaded if tool is not self._search]
+        if declared.deferred or any(flag(t, "defer_loading") for t in Flattened(loaded).entries):
+            return self._declared(loaded, declared.deferred)
+        return loaded
 
     def answer(self, call: Any) -> dict[str, Any] | None:
         """Answer a search call in the model's output. Returns None for any other block or item."""
         search = SearchCall.of(call)
         if search is None or search.kind != self._call_type:
             return None
-        found = self._selector.search(search.query, self._tools)
-        return self._result(search, [tool for tool in found if read_entry(tool)])
+        return self._result(search)
 
     async def atools(self, messages: Any, tool_choice: Any = None) -> list[Definition]:
         """`tools`, in a worker thread."""
@@ -74,18 +66,10 @@ class _NativeSearch(ABC):
         return await asyncio.to_thread(self.answer, call)
 
     @abstractmethod
-    def _declared(self, loaded: list[Definition]) -> list[Definition]: ...
+    def _declared(self, loaded: list[Definition], rest: list[Definition]) -> list[Definition]: ...
 
     @abstractmethod
-    def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]: ...
-
-
-def _called_without_search(conversation: Conversation) -> list[str]:
-    """The tools that were called without being loaded by a search in this conversation."""
-    results = (call.raw_result for call in conversation.calls if call.name in _SEARCHES)
-    parts = (fields(part) for result in results if isinstance(result, list) for part in result)
-    found = [part("tool_name") or part("name") for part in parts]
-    return [name for name in conversation.called if name not in found]
+    def _result(self, search: SearchCall) -> dict[str, Any]: ...
 
 
 class AnthropicToolSearch(_NativeSearch):
@@ -98,41 +82,44 @@ class AnthropicToolSearch(_NativeSearch):
         if SEARCH_TOOL.name in map(name_of, self._tools):
             raise InputError(f"tools: the name {SEARCH_TOOL.name!r} is needed for the search tool")
 
-    def _declared(self, loaded: list[Definition]) -> list[Definition]:
-        chosen = set(map(id, loaded))
-        # A deferred tool cannot carry `cache_control`.
-        deferred = [
-            {key: value for key, value in tool.items() if key != "cache_control"}
-            | {"defer_loading": True}
-            for tool in self._tools
-            if id(tool) not in chosen
-        ]
-        return [search_definition("input_schema"), *loaded, *deferred]
+    def _declared(self, loaded: list[Definition], rest: list[Definition]) -> list[Definition]:
+        return [self._search, *loaded, *map(deferred_copy, rest)]
 
-    def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]:
-        references = [{"type": "tool_reference", "tool_name": name_of(tool)} for tool in found]
-        return search.answered(references or NOTHING_FOUND)
+    def _result(self, search: SearchCall) -> dict[str, Any]:
+        result = self._selector.answer_search(search.query, self._tools)
+        if result == NOTHING_FOUND:  # If routing is broken, `search` gives every tool.
+            found = self._selector.search(search.query, self._tools)
+            result = result_text([name_of(tool) for tool in found if read_entry(tool)])
+        return search.answered(claude_content(result))
 
 
 class OpenAIToolSearch(_NativeSearch):
-    """Declares a client-side `tool_search` of the Responses API, and answers with definitions."""
+    """Declares the picks and a client-side `tool_search`, and answers with tool definitions."""
 
     _call_type = "tool_search_call"
 
-    def _declared(self, loaded: list[Definition]) -> list[Definition]:
+    def _declared(self, loaded: list[Definition], rest: list[Definition]) -> list[Definition]:
         search = {
             "type": "tool_search",
             "execution": "client",
-            "description": SEARCH_TOOL.description,
+            "description": self._search["description"],
             "parameters": search_schema(),
         }
         return [*(tool for tool in loaded if fields(tool)("type") != "tool_search"), search]
 
-    def _result(self, search: SearchCall, found: list[Definition]) -> dict[str, Any]:
+    def _result(self, search: SearchCall) -> dict[str, Any]:
+        found = self._selector.search(search.query, self._tools)
         return {
             "type": "tool_search_output",
             "execution": "client",
             "call_id": search.id,
             "status": "completed",
-            "tools": [{**tool, "defer_loading": True} for tool in found],
+            "tools": [_deferred(tool) for tool in found if "tools" in tool or read_entry(tool)],
         }
+
+
+def _deferred(tool: Definition) -> Definition:
+    """In a namespace it is the tools that are marked."""
+    if tool.get("type") == "namespace":
+        return {**tool, "tools": list(map(deferred_copy, tool["tools"]))}
+    return deferred_copy(tool)

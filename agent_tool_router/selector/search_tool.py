@@ -12,6 +12,8 @@ from agent_tool_router.conversations import Call
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError
 from agent_tool_router.selector.entries import read_entry
+from agent_tool_router.selector.groups import describe_groups
+from agent_tool_router.selector.namespaces import Flattened
 from agent_tool_router.tools import Tool
 
 SEARCH_TOOL = Tool(
@@ -42,8 +44,27 @@ def search_schema() -> dict[str, Any]:
     return copy.deepcopy(dict(SEARCH_TOOL.parameters))
 
 
-def search_definition(dialect: str) -> dict[str, Any]:
-    named = {"name": SEARCH_TOOL.name, "description": SEARCH_TOOL.description}
+def search_description(tools: Iterable[Any]) -> str:
+    """The search tool's description, which goes on to say what kinds of tool there are."""
+    entries = (
+        (fields(entry)("server"), name_of(entry)) for entry in Flattened(list(tools)).entries
+    )
+    groups = describe_groups(
+        tuple(
+            (server if isinstance(server, str) else None, name)
+            for server, name in entries
+            if isinstance(name, str) and name != SEARCH_TOOL.name
+        )
+    )
+    return (
+        f"{SEARCH_TOOL.description} There are tools for: {groups}."
+        if groups
+        else SEARCH_TOOL.description
+    )
+
+
+def search_definition(dialect: str, tools: Iterable[Any]) -> dict[str, Any]:
+    named = {"name": SEARCH_TOOL.name, "description": search_description(tools)}
     schema = search_schema()
     if dialect == "chat":
         return {"type": "function", "function": named | {"parameters": schema}}
@@ -57,7 +78,8 @@ def with_search_tool(tools: Iterable[Any]) -> list[Any]:
     entries = list(check_list(tools, "tools"))
     if not entries or any(name_of(entry) == SEARCH_TOOL.name for entry in entries):
         return entries
-    return [*entries, search_definition(next(filter(None, map(_dialect, entries)), "chat"))]
+    dialect = next(filter(None, map(dialect_of, entries)), "chat")
+    return [*entries, search_definition(dialect, entries)]
 
 
 def name_of(entry: Any) -> Any:
@@ -66,24 +88,26 @@ def name_of(entry: Any) -> Any:
     return getattr(entry, "name", None) or getattr(read_entry(entry), "name", None)
 
 
-def _dialect(entry: Any) -> str | None:
+def dialect_of(entry: Any) -> str | None:
     """The entry's dialect: "chat", "responses", or else the key that holds its schema."""
     if not isinstance(entry, Mapping):
         return None
     if "function" in entry or "custom" in entry:
         return "chat"
-    if entry.get("type") == "function":
+    if entry.get("type") in ("function", "namespace"):
         return "responses"
     keys = ("input_schema", "inputSchema", *(() if "type" in entry else ("parameters",)))
     return next((key for key in keys if key in entry), None)
 
 
-def result_text(names: Sequence[str], fits: bool = True) -> str:
+def result_text(names: Sequence[str], fits: bool = True, more: int = 0) -> str:
     """The search result. It lists only names, since the next step offers the definitions."""
     if not names:
         return NOTHING_FOUND
     found = _FOUND + json.dumps(list(names), ensure_ascii=False)
-    return found if fits else f"{found}\n{NO_FIT}"
+    if not fits:
+        return f"{found}\n{NO_FIT}"
+    return f"{found}\n{more} more may fit. To get them, be more specific." if more else found
 
 
 def found_names(result: str | None) -> list[str]:

@@ -3,11 +3,11 @@
 import dataclasses
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from agent_tool_router.common.shared_cache import SharedCache
+from agent_tool_router.conversations.content import fields
 from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.router import Router
@@ -39,15 +39,19 @@ class ToolList:
             position for position in read if flag(entries[position], "cache_control")
         ][-1:]
         """The last tool with `cache_control`. Without it, the provider would cache no tool."""
-        named = (self._exact.get(name) or self._bare.get(name, ()) for name in always)
-        pinned = set(chain(*named, self.deferred, self.cache_mark))
+        self.always = [position for name in always for position in self._named(name)]
+        pinned = {*self.always, *self.deferred, *self.cache_mark}
         self.pinned = tuple(p for p in read if p in pinned or p not in self.tools)
         """The tools that are offered at every step."""
-        self.tokens = {p: estimate_tokens(t) for p, t in self.tools.items() if p not in pinned}
+        self.costs = [estimate_tokens(tool) if tool else 0 for tool in read.values()]
+        self.labels = [t.name if t else _label(entries[position]) for position, t in read.items()]
+        """`costs` and `labels` have the tokens and the name of every entry."""
+        self.tokens = {p: self.costs[p] for p in self.tools if p not in pinned}
         """The estimated tokens of each tool that counts against the limits."""
-        self.total_tokens = sum(self.tokens.values())
-        self.offers: SharedCache[bytes, Offer] = SharedCache(_CACHED_STEPS)
-        self.choices: SharedCache[bytes, list[int] | bool] = SharedCache(_CACHED_STEPS)
+        self.size = len(self.tokens), sum(self.tokens.values())
+        self.offers: SharedCache[Hashable, Offer] = SharedCache(_CACHED_STEPS)
+        self.choices: SharedCache[bytes, tuple[int, ...] | bool] = SharedCache(_CACHED_STEPS)
+        """A strategy's picks for each turn, or False if it failed or declined."""
         self._base = base
         self._router: Router | None = None
         self._building = threading.Lock()
@@ -55,8 +59,15 @@ class ToolList:
     def same_as(self, other: "ToolList") -> bool:
         return all(
             getattr(self, part) == getattr(other, part)
-            for part in ("tools", "pinned", "search", "deferred", "cache_mark")
+            for part in ("tools", "pinned", "search", "deferred", "cache_mark", "labels")
         )
+
+    def named(self, name: str) -> list[int]:
+        """The positions of the tools with this name, or else of all with this bare name."""
+        return [position for position in self._named(name) if position in self.tools]
+
+    def _named(self, name: str) -> Sequence[int]:
+        return self._exact.get(name) or self._bare.get(name, ())
 
     def positions(self, names: Iterable[str]) -> list[int]:
         """The positions of the named tools. A bare name counts only if it is unambiguous."""
@@ -92,6 +103,12 @@ class ToolList:
                 make = self._base.for_tools if self._base else Router.from_tools
                 self._router = make(tools.values())
             return self._router
+
+
+def _label(entry: Any) -> str:
+    """What to call an entry that is not read as a tool."""
+    field = fields(entry)
+    return str(field("name") or field("type") or "unread")
 
 
 def _with_router_names(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:

@@ -50,8 +50,10 @@ class SelectRequest(_Body):
     """All of the agent's tools."""
     tool_choice: Any = None
     """The provider's `tool_choice`. A tool that it names is kept."""
-    max_tools: Count = Field(10, ge=1)
-    """The most tools to pick. Those that have to be kept come on top."""
+    model: str | None = Field(None, max_length=256)
+    """The model's name, which tells whether it accepts a tool list that changes."""
+    max_tools: Count | None = Field(None, ge=1)
+    """The most tools to pick. Without it, the number follows the task. Kept tools come on top."""
     token_budget: int | None = Field(None, ge=1)
     """The most tokens to spend on the picks."""
     always: Texts | None = None

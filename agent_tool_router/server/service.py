@@ -9,6 +9,8 @@ from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.errors import InputError, ToolError
 from agent_tool_router.router import Router
 from agent_tool_router.selector import Selector
+from agent_tool_router.selector.deferred import deferred_copy
+from agent_tool_router.selector.namespaces import Flattened
 from agent_tool_router.server.bodies import (
     MAX_LIST_ITEMS,
     RankedTool,
@@ -44,6 +46,11 @@ class Costs:
             tokens_after=after,
             tokens_saved=self._total - after,
         )
+
+
+def _identity(entry: dict[str, Any]) -> str:
+    """The same for a tool and for the copy that the selector may return in its place."""
+    return json.dumps(deferred_copy(entry), sort_keys=True)
 
 
 class Service:
@@ -96,9 +103,10 @@ class Service:
         _check_length(read_conversation(request.messages))
         options = request.max_tools, request.token_budget, tuple(request.always or ())
         selector, costs = self._selector_of(json.dumps(request.tools), *options)
-        chosen = selector.select(request.messages, request.tools, request.tool_choice)
-        positions = {id(entry): position for position, entry in enumerate(request.tools)}
-        return SelectResponse(tools=chosen, savings=costs.savings(positions[id(e)] for e in chosen))
+        messages, model = request.messages, request.model
+        chosen = selector.select(messages, request.tools, request.tool_choice, model=model)
+        kept = map(_identity, Flattened(chosen).entries)
+        return SelectResponse(tools=chosen, savings=costs.savings(kept))
 
     def _make_router(self, tools_json: str) -> tuple[Router, Costs]:
         given = json.loads(tools_json)
@@ -108,15 +116,19 @@ class Service:
         return _with_costs(self._base.for_tools(tools))
 
     def _make_selector(
-        self, tools_json: str, max_tools: int, token_budget: int | None, always: tuple[str, ...]
+        self,
+        tools_json: str,
+        max_tools: int | None,
+        token_budget: int | None,
+        always: tuple[str, ...],
     ) -> tuple[Selector, Costs]:
         """One selector per catalog, since a shared one would itself cache many catalogs."""
         tools = {}
-        for position, entry in enumerate(json.loads(tools_json)):
+        for position, entry in enumerate(Flattened(json.loads(tools_json)).entries):
             # Any other type is a provider's built-in tool, whose cost only the provider knows.
             if entry.get("type") in (None, "function", "custom"):
                 try:
-                    tools[position] = read_tool(entry)
+                    tools[_identity(entry)] = read_tool(entry)
                 except ToolError as error:
                     raise ToolError(f"tools[{position}]: {error}") from None
         selector = Selector(

@@ -12,4 +12,8 @@ _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,3
 def estimate_tokens(tool: Tool) -> int:
     definition = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     text = json.dumps(definition, ensure_ascii=False, separators=(",", ":"), default=str)
+    return text_tokens(text)
+
+
+def text_tokens(text: str) -> int:
     return len(_PIECE.findall(text))
