@@ -44,7 +44,7 @@ class Replay:
     bill_for_all: Bill = dataclasses.field(default_factory=Bill)
     """The bill if every tool is sent, and so there is no search."""
     first_calls: list[bool] = dataclasses.field(default_factory=list)
-    """For each tool that was called, whether it was on offer the first time."""
+    """For each tool of the catalog that was called, whether it was on offer the first time."""
     offers: list[tuple[int, float]] = dataclasses.field(default_factory=list)
     """At each step, the number of tools on offer, and the share of all tools' tokens saved."""
 
@@ -54,11 +54,10 @@ class Replayer:
 
     def __init__(self, selector: Selector, tools: Sequence[Tool], deferred: bool = False) -> None:
         self._selector, self._deferred = selector, deferred
-        self._tools = list(tools)
+        tools = without_search_tool(tools)
         self._names = [tool.name for tool in tools]
-        if SEARCH_TOOL.name not in self._names:
-            description = search_description(tools)
-            self._tools.append(dataclasses.replace(SEARCH_TOOL, description=description))
+        search = dataclasses.replace(SEARCH_TOOL, description=search_description(tools))
+        self._tools = [*tools, search]
         self._tokens = {tool.name: estimate_tokens(tool) for tool in self._tools}
         self._catalog_tokens = sum(self._tokens[name] for name in self._names)
         # A real search also finds other tools. They are paid for, but not counted as on offer.
@@ -82,10 +81,12 @@ class Replayer:
             replay.bill_for_all.add(self._names, self._catalog_tokens + said)
             count = sum(name != SEARCH_TOOL.name for name in offered)
             replay.offers.append((count, 1 - self._cost(offered) / self._catalog_tokens))
-            new = [name for name in dict.fromkeys(c.name for c in calls) if name not in called]
+            # A tool outside the catalog is no miss, since sending every tool would not offer it.
+            known = dict.fromkeys(call.name for call in calls if call.name in self._tokens)
+            new = [name for name in known if name not in called]
             replay.first_calls += [name in offered for name in new]
             called.update(new)
-            for name in (name for name in new if name not in offered and name in self._tokens):
+            for name in (name for name in new if name not in offered):
                 search = _answered([Call(SEARCH_TOOL.name, result=result_text([name]))])
                 messages += search
                 found.append(name)
@@ -102,15 +103,21 @@ class Replayer:
         return sum(self._tokens[name] for name in names)
 
 
+def without_search_tool(tools: Sequence[Tool]) -> list[Tool]:
+    """A catalog taken from logs may hold the search tool, which sending every tool does without."""
+    return [tool for tool in tools if tool.name != SEARCH_TOOL.name]
+
+
 def _steps(conversation: Conversation) -> Iterator[tuple[list[Message], list[Call]]]:
     """For each request, the messages that are new in it, and the calls that the model then made."""
     added: list[Message] = []
-    system = ""
+    system = said = ""
     for turn in conversation.turns:
-        if turn.said_before:
+        # Turns and calls hold the agent's latest text, which is new only if it differs.
+        if turn.said_before != said:
             added.append({"role": "assistant", "content": turn.said_before})
         if turn.system != system:
-            added.append({"role": "system", "content": turn.system.removeprefix(system)})
+            added.append({"role": "system", "content": turn.system[len(system) :]})
             system = turn.system
         added.append({"role": "user", "content": turn.query})
         said = turn.said_before

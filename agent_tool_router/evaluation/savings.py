@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import mean
+from statistics import fmean
 
 from agent_tool_router.evaluation.metrics import Estimate, estimate
 from agent_tool_router.evaluation.replay import Replay
@@ -33,10 +33,10 @@ def summarise_replays(replays: Sequence[Replay]) -> Savings:
         runs=len(replays),
         bill=sum(own for own, _ in bills) / sum(whole for _, whole in bills),
         worst_bill=max(own / whole for own, whole in bills),
-        costlier_runs=mean(own > whole for own, whole in bills),
+        costlier_runs=fmean(own > whole for own, whole in bills),
         first_calls_on_offer=estimate(*zip(*calls, strict=True)),
-        runs_with_no_miss=mean(all(replay.first_calls) for replay in replays),
-        list_changes=mean(replay.bill.changes for replay in replays),
-        tools_offered=mean(count for count, _ in offers),
-        tokens_saved=mean(saved for _, saved in offers),
+        runs_with_no_miss=fmean(all(replay.first_calls) for replay in replays),
+        list_changes=fmean(replay.bill.changes for replay in replays),
+        tools_offered=fmean(count for count, _ in offers),
+        tokens_saved=fmean(saved for _, saved in offers),
     )
