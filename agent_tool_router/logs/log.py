@@ -11,7 +11,7 @@ from agent_tool_router.logs import layouts
 from agent_tool_router.logs.declared import add_declared
 from agent_tool_router.logs.layouts import Run
 from agent_tool_router.logs.message_rows import MessageRows, is_message
-from agent_tool_router.logs.runs import Runs
+from agent_tool_router.logs.runs import OnRun, Runs
 from agent_tool_router.logs.scratch import Scratch
 from agent_tool_router.logs.sources import source_rows
 from agent_tool_router.logs.span_runs import Spans
@@ -29,7 +29,8 @@ class Log:
 
     `source` is a file, a folder, `hf://org/name`, a data set, rows, or a list of these. A bad row
     raises `TraceError`; with `on_error`, that is called with the error and reading goes on.
-    `on_progress` is called now and then with the number of rows read.
+    `on_progress` is called now and then with the number of rows read. Traces leave out the results
+    and the system prompt; `on_run` is called with each whole conversation and the traces it gives.
 
     A row that is a trace is yielded at once. Conversations and spans are yielded after the last
     row, since any later row may continue them.
@@ -41,15 +42,18 @@ class Log:
         *,
         on_error: OnError | None = None,
         on_progress: OnProgress | None = None,
+        on_run: OnRun | None = None,
     ) -> None:
         self._source = source
         self._on_error = on_error or stop
         self._on_progress = on_progress or (lambda rows: None)
+        self._on_run = on_run
         self.tools: dict[str, Tool] = {}
 
     def __iter__(self) -> Iterator[Trace]:
         with Scratch() as scratch:
-            reading = _Reading(scratch, self.tools, self._on_error, self._on_progress)
+            runs = Runs(scratch, self._on_run)
+            reading = _Reading(scratch, runs, self.tools, self._on_error, self._on_progress)
             for location, row in source_rows(self._source, self._on_error):
                 yield from reading.read(location, row)
             yield from reading.finish()
@@ -66,11 +70,16 @@ class _Reading:
     """One pass over a source: sends each row to the reader of its layout."""
 
     def __init__(
-        self, scratch: Scratch, tools: dict[str, Tool], on_error: OnError, on_progress: OnProgress
+        self,
+        scratch: Scratch,
+        runs: Runs,
+        tools: dict[str, Tool],
+        on_error: OnError,
+        on_progress: OnProgress,
     ) -> None:
         self._tools, self._on_error, self._on_progress = tools, on_error, on_progress
         self._rows = 0
-        self._runs = Runs(scratch)
+        self._runs = runs
         self._spans, self._messages = Spans(scratch), MessageRows(scratch)
 
     def read(self, location: str, row: Any) -> list[Trace]:

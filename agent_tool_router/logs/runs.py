@@ -11,10 +11,11 @@ A logger of model requests writes the whole message list at every step. Two rule
 
 import hashlib
 import json
+import pickle
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -24,11 +25,13 @@ from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.logs.scratch import Scratch
 from agent_tool_router.text.passages import passage
 
+OnRun = Callable[[Conversation, list[Trace]], object]
+
 # Excludes ids such as "call_0" or "functions.search:0", which some servers reuse everywhere.
 _RANDOM_ID = re.compile(r"[A-Za-z0-9]{12}")
 _STATE_BYTES = 12
 _TABLES = """
-CREATE TABLE runs (state, depth, has_ids, states, body);
+CREATE TABLE runs (state, depth, has_ids, states, body, whole);
 CREATE TABLE passed (state PRIMARY KEY, runs) WITHOUT ROWID;
 CREATE TABLE failed (call PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE learned (call PRIMARY KEY, task) WITHOUT ROWID;
@@ -37,8 +40,8 @@ CREATE TABLE kept (run INTEGER PRIMARY KEY);
 
 
 class Runs:
-    def __init__(self, scratch: Scratch) -> None:
-        self._scratch, self._used = scratch, False
+    def __init__(self, scratch: Scratch, on_run: OnRun | None = None) -> None:
+        self._scratch, self._on_run, self._used = scratch, on_run, False
 
     def add(self, conversation: Conversation, task: str | None) -> None:
         if not any(not call.built_in for call in conversation.calls):
@@ -50,8 +53,9 @@ class Runs:
         outline = _Outline(conversation, task)
         body = json.dumps([task or _opening(conversation), outline.turns])
         states = outline.states
-        record = states[-1], len(states), outline.has_ids, b"".join(states), body
-        database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", record)
+        whole = pickle.dumps(conversation) if self._on_run else None
+        record = states[-1], len(states), outline.has_ids, b"".join(states), body, whole
+        database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", record)
         database.executemany("INSERT OR IGNORE INTO failed VALUES (?)", outline.failed)
 
     def traces(self) -> Iterator[Trace]:
@@ -59,9 +63,12 @@ class Runs:
             return
         database = self._scratch.database
         _keep_the_longest(database)
-        query = "SELECT body FROM kept CROSS JOIN runs ON runs.rowid = run ORDER BY run"
-        for (body,) in database.execute(query):
-            yield from _new_traces(database, *json.loads(body))
+        query = "SELECT body, whole FROM kept CROSS JOIN runs ON runs.rowid = run ORDER BY run"
+        for body, whole in database.execute(query):
+            traces = list(_new_traces(database, *json.loads(body)))
+            if self._on_run and traces:
+                self._on_run(pickle.loads(whole), traces)
+            yield from traces
 
 
 class _Outline:
