@@ -21,9 +21,11 @@ from agent_tool_router.cli.terminal import note, print_json, print_table, printa
 from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.errors import InputError
 from agent_tool_router.evaluation import summary
-from agent_tool_router.evaluation.folds import MAX_STEPS
+from agent_tool_router.evaluation.advice import advise
 from agent_tool_router.evaluation.metrics import Estimate
 from agent_tool_router.evaluation.results import TARGET_RECALL, Evaluation
+from agent_tool_router.evaluation.sample import MAX_STEPS
+from agent_tool_router.evaluation.settings import Comparison, compare_settings
 
 GATE_FAILED = 3
 
@@ -56,20 +58,22 @@ def bench(
         bool, typer.Option(help="With logs, also score a router fitted on them.")
     ] = True,
     max_steps: Annotated[
-        int, typer.Option(min=1, help="About how many steps of a log to score.")
+        int, typer.Option(min=1, help="About how many steps of a log to score and replay.")
     ] = MAX_STEPS,
     skip_bad_rows: SkipBadRowsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Measure routing on your tools and requests, beside BM25, TF-IDF and the encoder alone.
 
-    Logs are split by task, to show what fitting on them gains.
+    Logs are split by task, to show what fitting on them gains. They are also replayed through the
+    selector, to show what it would save and which setting to use.
 
     \b
     Example:
       agent-tool-router bench --tools tools.json --traces logs.jsonl --report report.html
     """
     from agent_tool_router.evaluation.dataset import read_dataset
+    from agent_tool_router.evaluation.replay_runs import runs_to_replay
     from agent_tool_router.evaluation.report import render_report
     from agent_tool_router.evaluation.run import evaluate, with_logged_tools
 
@@ -81,7 +85,7 @@ def bench(
     bad_rows = BadRows(skip_bad_rows)
     with progress_bars() as progress:
         progress("Reading", 0, 0)
-        dataset = read_dataset(sources, bad_rows, lambda rows: progress("Reading", rows, 0))
+        dataset = read_dataset(sources, bad_rows, lambda n: progress("Reading", n, 0), max_steps)
         requests = len(dataset.cases) + len(dataset.traces)
         progress("Reading", requests, requests)
     if not requests:
@@ -92,6 +96,10 @@ def bench(
         router = load_router(None, None, encoder)
     with progress_bars() as progress:
         evaluation = evaluate(router, dataset, fit=fit, max_steps=max_steps, progress=progress)
+        runs = runs_to_replay(router, dataset, max_steps)
+        own_router = model is not None or encoder is not None
+        selection = compare_settings(router, runs, own_router=own_router, progress=progress)
+    evaluation = dataclasses.replace(evaluation, selection=selection)
     if bad_rows.count:
         skipped = f"the figures leave out {summary.counted(bad_rows.count, 'bad row')}"
         evaluation = dataclasses.replace(evaluation, warnings=[*evaluation.warnings, skipped])
@@ -110,6 +118,8 @@ def bench(
         print_json(summary.as_json(evaluation) | {"gates": verdicts})
     else:
         _print_results(evaluation, report)
+        if selection:
+            _print_selection(selection)
     if failed := [gate for gate in gates if not gate.passes(result)]:
         for gate in failed:
             figure = f"{gate.metric} is {result.figure(gate.metric):.2%}"
@@ -141,6 +151,14 @@ def _print_results(evaluation: Evaluation, report: Path | None) -> None:
     print(f"\nIn per cent, with 95% intervals. The whole catalog is about {whole:,} tokens.")
     if report is not None:
         print(f"Wrote {printable(str(report))}.")
+
+
+def _print_selection(comparison: Comparison) -> None:
+    advice = advise(comparison)
+    print(f"\n{summary.describe_replay(comparison)}\n")
+    # A column for each setting, like the table above, so that it fits a terminal.
+    print_table([*zip(summary.SELECTION_COLUMNS, *summary.selection_rows(comparison), strict=True)])
+    print(f"\n{advice.reason}\n{advice.headline}")
 
 
 def _cell(estimate: Estimate | None) -> str:

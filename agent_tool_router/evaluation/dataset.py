@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
+from agent_tool_router.conversations import Conversation
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError, TraceError
 from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.evaluation.sample import MAX_STEPS, Run, RunSample
 from agent_tool_router.files import OnError, Rows, stop
 from agent_tool_router.logs import Log
 from agent_tool_router.logs.sources import LocatedRows, source_rows
@@ -27,12 +29,15 @@ class Dataset:
     tools: Mapping[str, Tool] = field(default_factory=dict)
     duplicates: int = 0
     """How many rows were left out because they repeat another."""
+    runs: Sequence[Run] = ()
+    """A sample of the logs' conversations, whole. Only their traces have results."""
 
 
 def read_dataset(
     sources: Sequence[str],
     on_error: OnError = stop,
     on_progress: Callable[[int], object] | None = None,
+    max_steps: int = MAX_STEPS,
 ) -> Dataset:
     """Each source's first row decides if it is labelled or a log. Bad rows go to `on_error`."""
     labelled: dict[str, Rows] = {}
@@ -50,9 +55,7 @@ def read_dataset(
     if labelled:
         cases, duplicates = distinct(_cases(rows, on_error))
         return Dataset(cases=cases, duplicates=duplicates)
-    log = Log(LocatedRows(rows), on_error=on_error, on_progress=on_progress)
-    traces, duplicates = distinct(log)
-    return Dataset(traces=traces, tools=log.tools, duplicates=duplicates)
+    return _read_logs(rows, on_error, on_progress, max_steps)
 
 
 def wording(request: Case | Trace) -> tuple[str, ...]:
@@ -67,12 +70,39 @@ def distinct(requests: Iterable[Request]) -> tuple[list[Request], int]:
     count = 0
     for request in requests:
         count += 1
-        if isinstance(request, Case):
-            answer: Hashable = frozenset(map(frozenset, request.gold))
-        else:
-            answer = tuple(map(frozenset, request.calls))
-        first.setdefault((hash(wording(request)), request.history, answer), request)
+        first.setdefault(_identity(request), request)
     return list(first.values()), count - len(first)
+
+
+def _identity(request: Case | Trace) -> Hashable:
+    if isinstance(request, Case):
+        answer: Hashable = frozenset(map(frozenset, request.gold))
+    else:
+        answer = tuple(map(frozenset, request.calls))
+    return hash(wording(request)), request.history, answer
+
+
+def _read_logs(
+    rows: Rows, on_error: OnError, on_progress: Callable[[int], object] | None, max_steps: int
+) -> Dataset:
+    # With room to spare, since steps that conversations share are scored only once.
+    sample, seen = RunSample(2 * max_steps), set[int]()
+
+    def add(conversation: Conversation, traces: list[Trace]) -> None:
+        run, identity = Run(traces[0].conversation, conversation), hash((*map(_identity, traces),))
+        # A log of trimmed histories has each call in many rows, which must not all be replayed.
+        mostly_new = 2 * sum(len(trace.calls) for trace in traces) >= run.answered_steps
+        if mostly_new and identity not in seen:
+            seen.add(identity)
+            sample.add(run)
+
+    log = Log(LocatedRows(rows), on_error=on_error, on_progress=on_progress, on_run=add)
+    traces, duplicates = distinct(log)
+    runs = sample.runs()
+    # Equal traces may differ in their states.
+    whole = {t: t for run in reversed(runs) for t in run.conversation.traces(run.task)}
+    traces = [whole.get(trace, trace) if trace.states else trace for trace in traces]
+    return Dataset(traces=traces, tools=log.tools, duplicates=duplicates, runs=runs)
 
 
 def _is_labelled(row: Any) -> bool:

@@ -9,7 +9,7 @@ from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.evaluation.cases import Case, position, step_cases
 from agent_tool_router.evaluation.dataset import distinct, wording
 
-FOLDS, MAX_STEPS = 5, 2000
+FOLDS = 5
 FIRST_CALL, LATER_CALL = "first call", "later call"
 
 

@@ -4,13 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 
+from agent_tool_router.evaluation.advice import advise
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.charts import Series, recall_chart
 from agent_tool_router.evaluation.markup import Child, el
 from agent_tool_router.evaluation.metrics import METRICS, Estimate
 from agent_tool_router.evaluation.mistakes import Confusion, confusions, worst_tools
 from agent_tool_router.evaluation.results import FITTED, ROUTER, TARGET_RECALL, Evaluation
-from agent_tool_router.evaluation.summary import counted, describe, interval
+from agent_tool_router.evaluation.settings import Comparison
+from agent_tool_router.evaluation.summary import (
+    SELECTION_COLUMNS,
+    counted,
+    describe,
+    describe_replay,
+    interval,
+    selection_rows,
+)
 from agent_tool_router.text.passages import passage
 from agent_tool_router.tools import Tool
 
@@ -36,6 +45,7 @@ def render_report(evaluation: Evaluation) -> str:
         el("p.muted", describe(evaluation)),
         *(el("p.warning", f"{text[0].upper()}{text[1:]}.") for text in evaluation.warnings),
         el("div.tiles", *_tiles(evaluation), id="headline"),
+        _selection(evaluation.selection) if evaluation.selection else None,
         _curves(evaluation),
         _accuracy(evaluation),
         _worst_tools(evaluation),
@@ -73,6 +83,22 @@ def _tiles(evaluation: Evaluation) -> Iterator[Element]:
 
 def _compared(subject: str, rivals: list[str]) -> str:
     return f"With the {subject} ({', '.join(rivals)})."
+
+
+def _selection(comparison: Comparison) -> Element:
+    advice = advise(comparison)
+    return _section(
+        "selection",
+        "What selection would save",
+        describe_replay(comparison),
+        _table(SELECTION_COLUMNS, selection_rows(comparison)),
+        el(
+            "div.card",
+            el("p.label", "Recommendation"),
+            el("p.advice", advice.headline),
+            el("p.muted", advice.reason),
+        ),
+    )
 
 
 def _curves(evaluation: Evaluation) -> Element:

@@ -8,6 +8,7 @@ import numpy as np
 
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.metrics import METRICS, Estimate, estimate, first_ranks
+from agent_tool_router.evaluation.settings import Comparison
 from agent_tool_router.tools import Tool
 
 ROUTER, FITTED = "router", "fitted router"
@@ -55,6 +56,8 @@ class Evaluation:
     missing: Counter[str]
     """How many cases need each tool that is not in the catalog."""
     warnings: Sequence[str]
+    selection: Comparison | None = None
+    """For logs, their replay through the selector."""
 
     @property
     def routers(self) -> list[str]:

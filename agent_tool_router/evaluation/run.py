@@ -2,14 +2,14 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError
 from agent_tool_router.evaluation.baselines import Method, baselines, routed
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.dataset import Dataset, distinct, wording
-from agent_tool_router.evaluation.folds import LATER_CALL, MAX_STEPS, Fold, make_folds
+from agent_tool_router.evaluation.folds import LATER_CALL, Fold, make_folds
 from agent_tool_router.evaluation.metrics import Estimate, summarise
 from agent_tool_router.evaluation.no_tool import auc
 from agent_tool_router.evaluation.results import (
@@ -21,10 +21,11 @@ from agent_tool_router.evaluation.results import (
     recall_curve,
     token_curve,
 )
+from agent_tool_router.evaluation.sample import MAX_STEPS
+from agent_tool_router.evaluation.settings import Progress
 from agent_tool_router.router import Router
 from agent_tool_router.tools import Tool, estimate_tokens
 
-Progress = Callable[[str, int, int], None]
 _FEW_TASKS = 30
 
 

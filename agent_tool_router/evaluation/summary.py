@@ -3,9 +3,20 @@
 from dataclasses import asdict
 from typing import Any
 
+from agent_tool_router.evaluation.advice import advise
 from agent_tool_router.evaluation.metrics import METRICS, Estimate
 from agent_tool_router.evaluation.mistakes import confusions, worst_tools
 from agent_tool_router.evaluation.results import FITTED, ROUTER, Evaluation
+from agent_tool_router.evaluation.settings import Comparison
+
+SELECTION_COLUMNS = (
+    "setting",
+    "bill against all tools",
+    "first calls on offer",
+    "runs with no miss",
+    "list changes a run",
+    "tools on offer",
+)
 
 
 def counted(count: int, noun: str) -> str:
@@ -34,6 +45,38 @@ def describe(evaluation: Evaluation) -> str:
     return " ".join(sentences)
 
 
+def describe_replay(comparison: Comparison) -> str:
+    """What was replayed, and what makes its bill less sure."""
+    sentences = [
+        f"{counted(comparison.runs, 'conversation')} replayed through the selector. The bill is "
+        "for input with a prompt cache, and includes a search for each tool that was not on offer."
+    ]
+    if bare := comparison.runs_without_results:
+        which = "them" if bare == comparison.runs else f"{bare:,} of them"
+        sentences.append(
+            f"The logs hold no results for {which}, so their length is understated, "
+            "and selection looks cheaper than it is."
+        )
+    if not comparison.described:
+        sentences.append("The tools have no descriptions, so their cost is understated.")
+    return " ".join(sentences)
+
+
+def selection_rows(comparison: Comparison) -> list[list[str]]:
+    """A row of `SELECTION_COLUMNS` for each setting."""
+    return [
+        [
+            setting.name,
+            f"{savings.bill:.2f}",
+            f"{savings.first_calls_on_offer.mean:.0%} ({interval(savings.first_calls_on_offer)})",
+            f"{savings.runs_with_no_miss:.0%}",
+            f"{savings.list_changes:.1f}",
+            f"{savings.tools_offered:,.1f}",
+        ]
+        for setting, savings in comparison.savings.items()
+    ]
+
+
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
     gains = METRICS if FITTED in evaluation.results else {}
     return {
@@ -55,6 +98,16 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
             for pair in confusions(evaluation)
         ],
         "warnings": evaluation.warnings,
+        "selection": evaluation.selection and _selection(evaluation.selection),
+    }
+
+
+def _selection(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "runs": comparison.runs,
+        "runs_without_results": comparison.runs_without_results,
+        "settings": {s.name: asdict(s) | asdict(saved) for s, saved in comparison.savings.items()},
+        "recommendation": asdict(advise(comparison)),
     }
 
 

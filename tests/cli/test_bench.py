@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 
 import pytest
@@ -7,6 +8,7 @@ from agent_tool_router import Router
 from agent_tool_router.cli.gates import Gate, read_gate
 from agent_tool_router.evaluation.metrics import METRICS
 from tests.support.command_line import LABELLED, TOOLS, run, start, write_rows
+from tests.support.messages import calls, reply, result, user
 
 BASELINES = ["BM25", "TF-IDF alone", "encoder alone"]
 TRACES = [
@@ -43,6 +45,7 @@ def test_a_missing_tool_is_a_miss_and_a_duplicate_counts_once(three_of_four):
     router = answer["methods"]["router"]
     assert {metric["mean"] for metric in router["metrics"].values()} == {0.75}
     assert (router["k_for_95"], router["no_tool_auc"]) == (None, None)
+    assert answer["selection"] is None
 
 
 def test_a_gate_sets_the_status_and_the_report_is_still_written(three_of_four, tmp_path):
@@ -90,6 +93,60 @@ def test_warns_that_a_model_was_fitted_on_logs(tmp_path):
     outcome = run("bench", "--model", tmp_path / "model", "--traces", log, "--no-fit", "--json")
     assert list(outcome.json["methods"]) == ["router", *BASELINES]
     assert "warning: the model was itself fitted on logs" in outcome.err
+
+
+def test_a_small_catalog_needs_no_selection(tmp_path):
+    out = run("bench", "--traces", write_rows(tmp_path / "log.jsonl", TRACES), "--no-fit").out
+    *_, about, table, advice = out.split("\n\n")
+    assert about.startswith("2 conversations replayed")
+    assert "no results for them, so their length is understated" in about
+    assert "no descriptions" in about
+    assert [re.split("  +", row) for row in table.splitlines()] == [
+        ["setting", "default", "deferred loading"],
+        ["bill against all tools", "1.00", "1.00"],
+        ["first calls on offer", "100% (100-100)", "100% (100-100)"],
+        ["runs with no miss", "100%", "100%"],
+        ["list changes a run", "0.0", "0.0"],
+        ["tools on offer", "3.0", "3.0"],
+    ]
+    assert advice.endswith("\nYou do not need selection.\n")
+
+
+def conversation_log(result_chars):
+    """The request names its tool, so any model has it on offer."""
+    messages = [user("get_order for Mrs Quill"), calls(a="get_order")]
+    return [{"messages": [*messages, result("a", "x" * result_chars), reply()]}]
+
+
+def test_long_results_leave_less_to_save(tmp_path):
+    def limited(result_chars):
+        log = write_rows(tmp_path / "log.jsonl", conversation_log(result_chars))
+        outcome = run("bench", "--tools", TOOLS, "--traces", log, "--json")
+        assert "Quill" not in outcome.out + outcome.err
+        selection = outcome.json["selection"]
+        assert (selection["runs"], selection["runs_without_results"]) == (1, 0)
+        return selection["settings"]["max_tools=4"]["bill"], selection["recommendation"]
+
+    (short, _), (long, advice) = limited(10), limited(400_000)
+    assert short < 0.9 < long
+    assert (advice["headline"], advice["selector"]) == ("You do not need selection.", None)
+
+
+def test_a_piped_log_is_replayed():
+    process = start("bench", "--tools", TOOLS, "--traces", "/dev/stdin")
+    out, err = process.communicate(json.dumps(conversation_log(10)[0]).encode())
+    assert process.returncode == 0, err
+    assert b"1 conversation replayed" in out
+    assert b"understated" not in out
+    assert b"Quill" not in out + err
+
+
+def test_a_saved_router_is_named_in_the_advice(tmp_path):
+    others = [(f"tool_{n}", f"Set dial {n}. {'Mind the limits. ' * 50}") for n in range(150)]
+    Router.from_tools([("get_order", "Read an order."), *others]).save(tmp_path / "model")
+    log = write_rows(tmp_path / "log.jsonl", conversation_log(10))
+    out = run("bench", "--model", tmp_path / "model", "--traces", log).out
+    assert out.splitlines()[-1].startswith("Use Selector(router")
 
 
 def test_labelled_rows_alone_are_scored_against_the_bundled_catalog(tmp_path):

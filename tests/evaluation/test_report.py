@@ -52,6 +52,18 @@ def test_it_shows_the_figures_without_a_script(show, example):
     assert card.locator("li > q").first.inner_text() in queries
 
 
+def test_it_shows_each_setting_and_the_recommendation(show, example):
+    path, answer = example
+    page, selection = show(path), answer["selection"]
+    rows = [row.locator("td").all_inner_texts() for row in page.locator("#selection tr").all()]
+    assert [(row[0], row[1], row[-1]) for row in rows[1:]] == [
+        (name, f"{figures['bill']:.2f}", f"{figures['tools_offered']:.1f}")
+        for name, figures in selection["settings"].items()
+    ]
+    assert page.inner_text("#selection .advice") == selection["recommendation"]["headline"]
+    assert "understated" in page.inner_text("#selection")
+
+
 def test_a_point_is_above_the_target_line_just_when_its_recall_is(show, example):
     path, answer = example
     charts = show(path).locator("svg").all()
@@ -91,6 +103,7 @@ def test_text_that_looks_like_markup_stays_text(show, tmp_path):
     assert (page.title(), page.locator("script, img").count()) == ("Tool routing report", 0)
     texts = page.locator("#confusions code, #confusions bdi").all_inner_texts()
     assert texts == [second, f"about {second}", first, f"about {first}", first, MARKUP, MARKUP]
+    assert page.locator("#selection").count() == 0
     assert page.locator("#missing code").inner_text() == gone
     assert page.locator("#accuracy td").filter(has_text=MARKUP).count() == 1
 
