@@ -29,6 +29,7 @@ from benchmarks.agents.systems import Job
 from benchmarks.record import save_result
 from benchmarks.suites import mcp_test, well_known_dev
 from training.corpora import dialogues, livemcpbench
+from training.corpora.corpus import unique_tools
 from training.corpora.servers import well_known_tools
 
 SMALL_SIZES, LARGE_SIZE = (30, 60, 120), 500
@@ -53,9 +54,9 @@ def runs_of(jobs: Iterable[Job]) -> Runs:
 
 
 def enlarged(runs: Runs) -> Runs:
-    """Add LiveMCPBench's servers, except those that repeat a tool's name, until there are enough."""
+    """Add other real servers that repeat no tool's name, until there are enough tools."""
     servers: dict[str | None, list[Tool]] = defaultdict(list)
-    for tool in (*livemcpbench.tools(), *well_known_tools()):
+    for tool in unique_tools([*livemcpbench.tools(), *well_known_tools()]):
         servers[tool.server].append(tool)
 
     def filled(tools: Sequence[Tool]) -> list[Tool]:
@@ -104,7 +105,7 @@ def plain_requests(dev: bool, searchable: bool = True) -> dict[str, Any]:
 
 
 def tau_runs(dev: bool) -> Runs:
-    """Conversations of many turns. Their tools have no descriptions, and are among the MCP tools."""
+    """Conversations of many turns. Their tools, with no descriptions, are among the MCP tools."""
     corpus = dialogues.tau()
     tasks, tools = {t.task for t in (corpus.dev if dev else corpus.test)}, [*corpus.tools]
     tools += well_known_tools()

@@ -158,24 +158,26 @@ def fitting_speed() -> Rows:
 
 @table
 def selection() -> Rows:
-    measures = ["on offer", "tokens saved", "unchanged within a turn"]
-    yield ["Workload", "System", *measures]
-    for name, workload in load_result("selection")["workloads"].items():
-        for system, result in workload["systems"].items():
-            shown = interval if system.startswith("selector") else lambda mean, *_: percent(mean)
-            yield [name, system, *(shown(*result[measure]) for measure in measures)]
+    shares = ("runs_with_no_miss", "tokens_saved")
+    yield [
+        *("Set", "Tools", "Selector", "Bill (worst run)", "First calls on offer"),
+        *("Runs with no miss", "Tool tokens saved", "Tools on offer", "List changes"),
+    ]
+    for row in load_result("selection")["runs"]:
+        yield [
+            *(row[key] for key in ("set", "tools", "system")),
+            f"{row['bill']:.2f} ({row['worst_bill']:.2f})",
+            interval(**row["first_calls_on_offer"]),
+            *(percent(row[key]) for key in shares),
+            *(f"{row[key]:.1f}" for key in ("tools_offered", "list_changes")),
+        ]
 
 
 @table
-def selection_time() -> Rows:
-    workloads = load_result("selection")["workloads"]
-    return _records(
-        [
-            {"Workload": name, "Tools come as": form, **times}
-            for name, workload in workloads.items()
-            for form, times in workload["milliseconds"].items()
-        ]
-    )
+def selection_plain() -> Rows:
+    yield ["Selector", "Requests", "Tools on offer", "Needed tool on offer"]
+    for name, row in load_result("selection")["plain"].items():
+        yield [name, row["requests"], f"{row['tools_offered']:.1f}", interval(**row["on_offer"])]
 
 
 @table

@@ -30,7 +30,7 @@ def main(model: str, request: str) -> None:
     client, selector = OpenAI(), Selector(max_tools=5)
     messages = [{"role": "user", "content": request}]
     for _ in range(MAX_STEPS):
-        offered = selector.select(messages, tools)
+        offered = selector.select(messages, tools, model=model)
         print(f"{len(offered)} of {len(tools)} tools:", *(t["function"]["name"] for t in offered))
         reply = client.chat.completions.create(model=model, messages=messages, tools=offered)
         messages.append(message := reply.choices[0].message)

@@ -9,7 +9,7 @@ tools without a change of the list.
 from agent_tool_router.selector.deferred import Declared
 from agent_tool_router.selector.explanation import Explanation, OfferedTool
 from agent_tool_router.selector.native_search import AnthropicToolSearch, OpenAIToolSearch
-from agent_tool_router.selector.search_tool import SEARCH_TOOL, with_search_tool
+from agent_tool_router.selector.search_tool import SEARCH_TOOL, search_description, with_search_tool
 from agent_tool_router.selector.selector import Selector
 from agent_tool_router.selector.strategy import Shortlist, Strategy
 
@@ -23,5 +23,6 @@ __all__ = [
     "Selector",
     "Shortlist",
     "Strategy",
+    "search_description",
     "with_search_tool",
 ]

@@ -6,7 +6,7 @@ Descriptions are left out: they are anyone's text, and would have to be read on 
 import functools
 from collections import Counter, defaultdict
 
-from agent_tool_router.index.signatures import VERBS
+from agent_tool_router.index.signatures import VERBS, keys_of
 from agent_tool_router.text.words import words
 from agent_tool_router.tools.tokens import text_tokens
 from agent_tool_router.tools.tool import SERVER_SEPARATOR
@@ -27,7 +27,7 @@ def describe_groups(names: Names) -> str:
     servers: dict[str, list[set[str]]] = defaultdict(list)
     for server, name in sorted(names, key=str):
         prefix, _, name = name.rpartition(SERVER_SEPARATOR)
-        label = " ".join(words(server or prefix)[:_NAME_WORDS])[: 2 * _WORD_CHARS]
+        label = _label(server or prefix)
         said = {word for word in words(name) if 2 < len(word) <= _WORD_CHARS and word.isalpha()}
         servers[label].append(said - _NO_TOPIC - set(label.split()))
     loose = _topics(servers.pop("", []), _MOST_TOPICS)
@@ -46,11 +46,16 @@ def describe_groups(names: Names) -> str:
     return text
 
 
+def _label(server: str) -> str:
+    said = [word for word in words(server) if word not in ("mcp", "server")] or words(server)
+    return " ".join(said[:_NAME_WORDS])[: 2 * _WORD_CHARS]
+
+
 def _topics(names: list[set[str]], count: int) -> list[str]:
     """Words that between them are in most of the names. Each is the commonest in those left."""
     topics: list[str] = []
     while len(topics) < count and (uses := Counter(word for name in names for word in name)):
         topics.append(min(uses, key=lambda word: (-uses[word], -len(word), word)))
-        forms = {topics[-1], f"{topics[-1]}s", topics[-1].removesuffix("s")}
+        forms = {word for word in uses if keys_of([word]) == keys_of(topics[-1:])}
         names = [name for name in names if name.isdisjoint(forms)]
     return topics

@@ -87,9 +87,8 @@ class AnthropicToolSearch(_NativeSearch):
 
     def _result(self, search: SearchCall) -> dict[str, Any]:
         result = self._selector.answer_search(search.query, self._tools)
-        if result == NOTHING_FOUND:  # If routing is broken, `search` gives every tool.
-            found = self._selector.search(search.query, self._tools)
-            result = result_text([name_of(tool) for tool in found if read_entry(tool)])
+        if result == NOTHING_FOUND and search.query.strip():  # Routing is broken, so fail open.
+            result = result_text([name_of(tool) for tool in self._tools if read_entry(tool)])
         return search.answered(claude_content(result))
 
 

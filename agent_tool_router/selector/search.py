@@ -11,7 +11,7 @@ from agent_tool_router.selector.tool_list import ToolList
 
 _LIKELY, _PLAUSIBLE = 0.0003, 0.01
 """The least scores of a tool that is shown if there is room, and of one that is counted."""
-_RANKED, _LOOK_UPS = 100, 3
+_RANKED, _SERVED, _LOOK_UPS = 100, 3, 3
 _WORD = re.compile(r"\w(?:[\w./-]*\w)?")
 _LOOKS_LIKE_CODE = re.compile(r"[_./-]|[a-z][A-Z]")
 _AROUND_NAMES = frozenset(("and", "select", "load", "the", "tool", "tools"))
@@ -65,7 +65,7 @@ def _named(query: str, tool_list: ToolList) -> tuple[list[int], bool]:
 
 
 def _look_ups(shown: list[int], ranked: list[int], tool_list: ToolList) -> list[int]:
-    """For each id that a shown tool requires and none supplies, the likeliest tool that does."""
+    """For each id that the best few tools require, the likeliest tool that looks it up."""
     positions = list(dict.fromkeys([*shown, *ranked]))
     tools = {position: tool_list.tools[position] for position in positions}
     signatures = dict(zip(positions, signatures_of(tools.values()).tolist(), strict=True))
@@ -76,7 +76,7 @@ def _look_ups(shown: list[int], ranked: list[int], tool_list: ToolList) -> list[
         return sorted((p for p in traits if traits[p][READS]), key=lambda p: not traits[p][FINDS])
 
     added: list[int] = []
-    for position in shown:
+    for position in shown[:_SERVED]:
         for key in filter(None, signatures[position][REQUIRED_IDS]):
             best = suppliers(key, tools[position].server)[:1]
             added += [p for p in best if p not in shown and p not in added]

@@ -11,7 +11,7 @@ FEWEST_TOOLS, MOST_TOOLS = 3, 64
 NO_SEARCH_FACTOR = 1.5
 """How many times more tools are offered if the model cannot search for one that is missing."""
 
-WORDS_PER_LENGTH, SHORTEST, LONGEST = 9, 0.7, 5.0
+PLAIN_WORDS, LENGTH_POWER, SHORTEST, LONGEST = 11, 1.6, 0.7, 5.0
 GROWTH_TOKENS = 2500
 """How far the conversation is expected to grow before a miss, for each unit of a task's length."""
 
@@ -50,7 +50,8 @@ def task_length(query: str) -> float:
     """
     if is_mostly_non_latin(query):
         return LONGEST
-    return min(max(len(words(query[:1000])) / WORDS_PER_LENGTH, SHORTEST), LONGEST)
+    length: float = (len(words(query[:1000])) / PLAIN_WORDS) ** LENGTH_POWER
+    return min(max(length, SHORTEST), LONGEST)
 
 
 def list_size(chances: Collection[float], length: float, searchable: bool) -> int:

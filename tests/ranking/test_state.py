@@ -65,7 +65,10 @@ def test_results_do_not_fill_the_selectors_list_step_by_step():
     def offered(results):
         steps = [{"calls": ["helpdesk__get_ticket"], "saw": text} for text in results]
         return {
-            t.name for t in Selector().select(as_messages({"task": task, "steps": steps}), OFFICE)
+            t.name
+            for t in Selector(max_tools=10).select(
+                as_messages({"task": task, "steps": steps}), OFFICE
+            )
         }
 
     after = offered(" ".join(orders[at : at + 3]) for at in range(0, 12, 3))

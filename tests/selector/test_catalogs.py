@@ -28,11 +28,11 @@ def test_tools_are_encoded_once_across_requests_and_restarts(tmp_path, monkeypat
     monkeypatch.setenv("AGENT_TOOL_ROUTER_CACHE", str(tmp_path))
     texts, encode = [], Encoder.encode
     monkeypatch.setattr(Encoder, "encode", lambda self, t: texts.extend(t) or encode(self, t))
-    selector = Selector()
+    selector = Selector(max_tools=3)
     for query in ("weather in Oslo", "play jazz"):
         selector.select(query, catalog())
     assert len(built) == 1
-    Selector().select("weather in Oslo", catalog())
+    Selector(max_tools=3).select("weather in Oslo", catalog())
     assert sum("Refund an order" in text for text in texts) == 1
 
 

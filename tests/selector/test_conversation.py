@@ -1,15 +1,18 @@
 """Several steps: the list holds still, and depends on nothing but the messages and the tools."""
 
+import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_tool_router import Router, Selector
-from agent_tool_router.selector.rules import Evidence, Limits, Offer
+from agent_tool_router.selector import with_search_tool
 from tests.support.agent_messages import assistant, called, catalog, names, user
 from tests.support.core_tools import NAMES, REQUESTS
+from tests.support.deferred_runs import LARGE_CHAT_TOOLS
 
 CALENDAR = [
     ("list my upcoming calendar events", "list_events"),
@@ -38,12 +41,12 @@ def test_a_new_topics_tools_come_first(tools):
     assert {name for _, name in CALENDAR} <= set(picked)
 
 
-def test_two_steps_of_a_turn_have_the_same_bytes(tools):
+def test_two_steps_of_a_turn_have_the_same_bytes():
     selector, messages = Selector(), [user("find order 1182 and refund it")]
-    first = json.dumps(selector.select(messages, tools))
+    first = json.dumps(selector.select(messages, LARGE_CHAT_TOOLS))
     for name in ("find_order", "refund_order"):
         messages += called(name)
-        assert json.dumps(selector.select(messages, catalog())) == first
+        assert json.dumps(selector.select(messages, copy.deepcopy(LARGE_CHAT_TOOLS))) == first
 
 
 def test_a_tool_that_must_be_added_goes_behind_what_is_cached(tools):
@@ -54,10 +57,20 @@ def test_a_tool_that_must_be_added_goes_behind_what_is_cached(tools):
     assert names(second) == [*names(first), missing]
 
 
-def test_a_second_request_of_a_kind_leaves_the_list_alone(tools):
-    selector, messages = Selector(), turns([("weather forecast for Oslo?", "get_weather")])
-    before = selector.select(messages[:-1], tools)
-    assert selector.select([*messages, user("weather forecast for Bergen?")], tools) == before
+@pytest.mark.parametrize("again", ["weather forecast for Bergen?", "and in Bilbao?", "thanks"])
+@pytest.mark.parametrize("tools", [LARGE_CHAT_TOOLS, with_search_tool(LARGE_CHAT_TOOLS)])
+def test_a_second_request_of_a_kind_leaves_the_list_alone(again, tools):
+    selector, messages = Selector(), turns([("weather in Porto", "get_weather")])
+    before = selector.select(messages[:1], tools)
+    assert len(before) < 12
+    assert selector.select([*messages, user(again)], tools) == before
+
+
+def test_a_new_topic_changes_the_list_however_long_the_conversation():
+    messages = [user("weather in Porto"), *called("get_weather", "12 C, " * 100_000)]
+    messages.append(user("translate this text into Czech: good morning"))
+    offered = Selector().select(messages, with_search_tool(LARGE_CHAT_TOOLS))
+    assert names(offered)[0] == "translate_text"
 
 
 conversations = st.lists(
@@ -106,23 +119,3 @@ def test_a_long_conversation_takes_bounded_work_and_survives_a_restart(tools, mo
     for end in range(len(messages) - 260, len(messages) - 190, 3):
         running.select(messages[:end], tools)
     assert names(running.select(messages, tools)) == picked
-
-
-def revised(offer, scores, new_turn=False, confidence=1.0, room=3):
-    evidence = Evidence(scores, confidence, "request", new_turn, after_calls=False, list_grew=False)
-    return offer.revised(evidence, Limits(room, None), dict.fromkeys(range(9), 1), not offer.order)
-
-
-def test_only_a_clear_gain_changes_the_list():
-    offer = revised(Offer(), {0: 0.9, 1: 0.2, 2: 0.01})
-    assert revised(offer, {1: 0.6, 5: 0.05, 0: 0.01}).order == (0, 1, 2)
-    assert revised(offer, {5: 0.8, 1: 0.1}).order == (0, 1, 5)
-    assert revised(offer, {5: 0.8, 1: 0.1}, new_turn=True).order == (5, 0, 1)
-    assert revised(offer, {5: 0.001}, new_turn=True, confidence=0.1).order == (0, 1, 2)
-
-
-def test_the_number_of_tools_follows_the_scores_and_the_confidence():
-    scores = {0: 0.9} | dict.fromkeys(range(1, 9), 1e-6)
-    assert len(revised(Offer(), scores, room=6).order) == 3
-    assert len(revised(Offer(), scores, room=6, confidence=0.2).order) == 6
-    assert len(revised(Offer(), scores | dict.fromkeys(range(5), 0.4), room=6).order) == 5

@@ -88,6 +88,7 @@ def test_a_found_tool_is_offered_on_the_next_step(form, run, llm_server):
     first, second, third = (request.tool_names for request in llm_server.requests)
     assert first == ["get_weather", SEARCH]
     assert second[:3] == ["get_weather", SEARCH, "play_song"]
+    assert "play_song" in llm_server.requests[1].callable_names
     assert len(second) <= 7
     assert third == second
 

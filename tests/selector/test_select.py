@@ -225,14 +225,14 @@ def test_it_fails_open_with_a_warning_and_then_recovers(tools, monkeypatch, warn
 
 @pytest.mark.parametrize("strategy", [None, lambda shortlist: None])
 def test_the_async_form_routes_off_the_event_loop(tools, monkeypatch, strategy):
-    expected, threads, rank = Selector().select(WEATHER, tools), set(), Router.rank
+    expected, threads, rank = Selector(max_tools=4).select(WEATHER, tools), set(), Router.rank
 
     def recording(*arguments, **options):
         threads.add(threading.current_thread())
         return rank(*arguments, **options)
 
     monkeypatch.setattr(Router, "rank", recording)
-    assert asyncio.run(Selector(strategy=strategy).aselect(WEATHER, tools)) == expected
+    assert asyncio.run(Selector(max_tools=4, strategy=strategy).aselect(WEATHER, tools)) == expected
     assert threads
     assert threading.current_thread() not in threads
 

@@ -9,24 +9,11 @@ from tests.support.llm_server import call
 BINDING_CLAUDE, DEFERRING_GPT = "claude-opus-5-6", "gpt-5.5"
 MUSIC = "now play a piece of music"
 
-_THINGS = [
-    "pallet",
-    "crate",
-    "forklift",
-    "shelf",
-    "barcode",
-    "supplier",
-    "dock",
-    "trolley",
-    "label",
-    "carton",
-    "drum",
-    "bay",
-]
-_ACTIONS = ["count", "weigh", "inspect", "move", "tag", "scrap", "audit", "seal", "stack", "wash"]
+_THINGS = "pallet crate forklift shelf barcode supplier dock trolley label carton drum bay"
+_ACTIONS = "count weigh inspect move tag scrap audit seal stack wash"
 LARGE_TOOLS = TOOLS + [
     (f"depot__{action}_{thing}", f"{action.title()} one {thing} in the warehouse")
-    for thing, action in itertools.product(_THINGS, _ACTIONS)
+    for thing, action in itertools.product(_THINGS.split(), _ACTIONS.split())
 ]
 """Too many for the default selector to send whole."""
 LARGE_CHAT_TOOLS = [
