@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, TypeVar
 
 from agent_tool_router.errors import InputError, import_extra
-from agent_tool_router.selector import SEARCH_TOOL, Selector
-from agent_tool_router.selector.search_tool import name_of, search_schema
+from agent_tool_router.selector import SEARCH_TOOL, Declared, Selector
+from agent_tool_router.selector.search_tool import name_of, search_description, search_schema
 from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("agno", "agno")
@@ -18,6 +18,8 @@ import_extra("agno", "agno")
 from agno.models.base import Model
 from agno.models.utils import get_model
 from agno.tools.function import Function
+
+from agent_tool_router.integrations._agno_loading import loading_for
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -56,7 +58,7 @@ def route_tools(model: AnyModel | str, selector: Selector | None = None) -> AnyM
 @functools.cache
 def _routed_class(kind: type) -> type:
     """Subclass rather than wrap: Agno deep-copies models, and identifies providers by class."""
-    return type(kind.__name__, (_Routed, kind), {"__module__": __name__})
+    return type(kind.__name__, (_Routed, loading_for(kind), kind), {"__module__": __name__})
 
 
 class _OwnDefinition(dict[str, Any]):
@@ -125,7 +127,7 @@ class _Routed(Model):
 
         search = Function(
             name=SEARCH_TOOL.name,
-            description=SEARCH_TOOL.description,
+            description=search_description(filter(_routable, tools)),
             parameters=search_schema(),
             entrypoint=answer,
             skip_entrypoint_processing=True,
@@ -135,12 +137,21 @@ class _Routed(Model):
     def _narrowed(self, request: dict[str, Any]) -> dict[str, Any]:
         if not request.get("tools"):
             return request
-        return request | {"tools": self._selector.select(*_step(request), key=_routable)}
+        ask = self._selector.declare if self._provider._defers() else self._selector.select
+        return self._offering(request, ask(*_step(request), key=_routable, model=self.id))
 
     async def _anarrowed(self, request: dict[str, Any]) -> dict[str, Any]:
         if not request.get("tools"):
             return request
-        return request | {"tools": await self._selector.aselect(*_step(request), key=_routable)}
+        ask = self._selector.adeclare if self._provider._defers() else self._selector.aselect
+        return self._offering(request, await ask(*_step(request), key=_routable, model=self.id))
+
+    def _offering(self, request: dict[str, Any], offer: Any) -> dict[str, Any]:
+        if not isinstance(offer, Declared):
+            return request | {"tools": offer}
+        if not offer.deferred:
+            return request | {"tools": offer.loaded}
+        return {**request, **self._provider._with_loads(request.get("messages", []), offer)}
 
 
 def _step(request: dict[str, Any]) -> tuple[Any, list[Any], Any]:
