@@ -4,15 +4,11 @@
 
 import dataclasses
 import functools
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import aclosing
-from contextvars import ContextVar
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agent_tool_router.common.arguments import check_list
-from agent_tool_router.conversations import read_conversation
-from agent_tool_router.conversations.reader import with_system_prompt
-from agent_tool_router.errors import InputError, TraceError, import_extra
+from agent_tool_router.errors import InputError, import_extra
 from agent_tool_router.integrations._server_history import ServerHistory
 from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import query_of, search_schema
@@ -26,19 +22,20 @@ from agents import (
     FunctionToolResult,
     Model,
     ModelProvider,
-    ModelResponse,
-    ModelSettings,
     RunConfig,
-    Tool,
     ToolsToFinalOutputResult,
 )
-from agents.handoffs import history as handoff_history
-from agents.items import TResponseStreamEvent
-from agents.models.fake_id import normalize_response_id
 from agents.run_config import CallModelData
 from agents.tool_context import ToolContext
 
-_call_required = ContextVar("call_required", default=False)
+from agent_tool_router.integrations._openai_agents_model import (
+    AgentFacts,
+    RoutedModel,
+    agent_facts,
+    described,
+    is_search,
+    routable,
+)
 
 
 def route_tools(
@@ -56,14 +53,15 @@ def route_tools(
     if not isinstance(config, RunConfig):
         raise InputError(f"run_config must be a RunConfig or a dict, got {type(config).__name__}")
     routing = _routing(selector_or_default(selector))
-    for agent in _with_handoffs([agents] if isinstance(agents, Agent) else agents):
+    reached = list(_with_handoffs([agents] if isinstance(agents, Agent) else agents))
+    for agent in reached:
         routing.prepare(agent)
     provider = _RoutedProvider(config.model_provider, routing)
     return dataclasses.replace(
         config,
         model=routing.wrap(config.model),
         model_provider=provider,
-        call_model_input_filter=_RecordCallRequired(config),
+        call_model_input_filter=_RecordFacts(config, any(agent.handoffs for agent in reached)),
     )
 
 
@@ -85,56 +83,20 @@ def _target(handoff: Any) -> Any:
     return handoff._agent_ref and handoff._agent_ref()
 
 
-def _routable(tool: Tool) -> Tool | None:
-    """Hosted tools, a sandbox's, and those that the model's code may call are always kept."""
-    if not isinstance(tool, FunctionTool) or tool.allowed_callers:
-        return None
-    return None if type(tool).__module__.startswith("agents.sandbox.") else tool
-
-
-def _plain_choice(choice: Any, tools: list[Tool]) -> Any:
-    """Convert a forced `namespace.name` to the bare name that the selector knows the tool by."""
-    if not (isinstance(choice, str) and "." in choice):
-        return choice
-    functions = (tool for tool in tools if isinstance(tool, FunctionTool))
-    return next((tool.name for tool in functions if tool.qualified_name == choice), choice)
-
-
-def _unnested(items: list[Any]) -> Iterator[Any]:
-    """Expand the conversation that `nest_handoff_history` packs into one assistant message."""
-    # The SDK has no public reader. If this one is removed, only nested steps lose selection.
-    read = getattr(handoff_history, "_extract_nested_history_transcript", lambda _: None)
-    for item in items:
-        nested = read(item) if hasattr(item, "get") else None
-        yield from nested or [item]
-
-
-def _only_searched(items: list[Any], tools: list[Tool]) -> bool:
-    """Whether the search is the only one of these tools that the last turn called."""
-    try:
-        turns = read_conversation(items).turns
-    except TraceError:  # The selector cannot read it either, and will log that.
-        return False
-    called = {call.name for turn in turns[-1:] for group in turn.groups for call in group}
-    used = [tool for tool in tools if tool.name in called]
-    return bool(used) and all(map(_is_search, used))
-
-
 @dataclasses.dataclass
-class _RecordCallRequired:
-    """Records whether the agent requires a call. Only an input filter sees the agent in time."""
+class _RecordFacts:
+    """Tells the model about its agent. Only an input filter sees the agent in time."""
 
     config: RunConfig
+    has_handoffs: bool
 
     def __call__(self, call: CallModelData[Any]) -> Any:
         settings = call.agent.model_settings.resolve(self.config.model_settings)
-        _call_required.set(settings.tool_choice == "required")
+        conditional = any(callable(getattr(tool, "is_enabled", None)) for tool in call.agent.tools)
+        may_lose_tools = self.has_handoffs or conditional
+        agent_facts.set(AgentFacts(settings.tool_choice == "required", may_lose_tools))
         own_filter = self.config.call_model_input_filter
         return own_filter(call) if own_filter else call.model_data
-
-
-def _is_search(tool: Tool) -> bool:
-    return isinstance(tool, FunctionTool) and tool.description == SEARCH_TOOL.description
 
 
 class _Routing:
@@ -149,7 +111,7 @@ class _Routing:
 
     def prepare(self, agent: Agent[Any]) -> None:
         """Add the search tool and wrap the model in place, since handoffs refer to this object."""
-        own = [tool for tool in agent.tools if not _is_search(tool)]
+        own = [tool for tool in agent.tools if not is_search(tool)]
         # The SDK refuses a change of tools while other runs are under way, so make it once.
         done = any(tool is self.search for tool in agent.tools)
         if not done and all(tool.name != SEARCH_TOOL.name for tool in own):
@@ -162,14 +124,16 @@ class _Routing:
             agent.tool_use_behavior = _IgnoreSearches(stop)
 
     def wrap(self, model: Any) -> Any:
-        if isinstance(model, _RoutedModel):
+        if isinstance(model, RoutedModel):
             model = model.wrapped
-        return _RoutedModel(model, self) if isinstance(model, Model) else model
+        if not isinstance(model, Model):
+            return model
+        return RoutedModel(model, self.selector, self.history)
 
     async def _answer_search(self, context: ToolContext[Any], arguments: str) -> str:
         assert context.agent is not None
-        enabled = await context.agent.get_all_tools(context)
-        return await self.selector.aanswer_search(query_of(arguments), enabled, key=_routable)
+        enabled = described(await context.agent.get_all_tools(context))
+        return await self.selector.aanswer_search(query_of(arguments), enabled, key=routable)
 
 
 _routing = functools.lru_cache(32)(_Routing)
@@ -186,7 +150,7 @@ class _IgnoreSearches:
     decide: Any
 
     def __call__(self, context: Any, results: list[FunctionToolResult]) -> Any:
-        results = [result for result in results if not _is_search(result.tool)]
+        results = [result for result in results if not is_search(result.tool)]
         return self.decide(context, results) if results else ToolsToFinalOutputResult(False)
 
 
@@ -201,85 +165,3 @@ class _RoutedProvider(ModelProvider):
 
     async def aclose(self) -> None:
         await self.wrapped.aclose()
-
-
-class _RoutedModel(Model):
-    """Narrows only what the model sees. The runner keeps every tool, so any call can run."""
-
-    # `Model` has a default for each of these, which would hide the wrapped model's own.
-    _DELEGATED = (
-        "close",
-        "get_default_model_settings",
-        "get_live_input_mode",
-        "get_retry_advice",
-        "_cleanup_on_run_end",
-        "_get_request_settings",
-    )
-
-    def __init__(self, wrapped: Model, routing: _Routing) -> None:
-        self.wrapped, self._routing = wrapped, routing
-        vars(self).update({name: getattr(wrapped, name) for name in self._DELEGATED})
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("wrapped"), name)
-
-    async def get_response(
-        self,
-        system_instructions: str | None,
-        input: Any,
-        model_settings: ModelSettings,
-        tools: list[Tool],
-        *args: Any,
-        **options: Any,
-    ) -> ModelResponse:
-        items = self._whole(input, options)
-        settings, offered = await self._offer(system_instructions, items, model_settings, tools)
-        response = await self.wrapped.get_response(
-            system_instructions, input, settings, offered, *args, **options
-        )
-        self._remember(items, response.output, response.response_id, options)
-        return response
-
-    async def stream_response(
-        self,
-        system_instructions: str | None,
-        input: Any,
-        model_settings: ModelSettings,
-        tools: list[Tool],
-        *args: Any,
-        **options: Any,
-    ) -> AsyncIterator[TResponseStreamEvent]:
-        items = self._whole(input, options)
-        settings, offered = await self._offer(system_instructions, items, model_settings, tools)
-        stream: Any = self.wrapped.stream_response(
-            system_instructions, input, settings, offered, *args, **options
-        )
-        async with aclosing(stream):
-            async for event in stream:
-                if event.type == "response.completed":
-                    self._remember(items, event.response.output, event.response.id, options)
-                yield event
-
-    def _whole(self, sent: Any, options: dict[str, Any]) -> list[Any]:
-        continued = options.get("conversation_id") or options.get("previous_response_id")
-        return list(_unnested(self._routing.history.whole(continued, sent)))
-
-    async def _offer(
-        self, system: str | None, items: list[Any], settings: ModelSettings, tools: list[Tool]
-    ) -> tuple[ModelSettings, list[Tool]]:
-        # An agent that was not prepared could not search for a tool that is left out.
-        if all(tool.name != SEARCH_TOOL.name for tool in tools):
-            return settings, tools
-        # The SDK resets `tool_choice` after any call, but a search should not satisfy "required".
-        if settings.tool_choice is None and _call_required.get() and _only_searched(items, tools):
-            settings = dataclasses.replace(settings, tool_choice="required")
-        selector, choice = self._routing.selector, _plain_choice(settings.tool_choice, tools)
-        messages = with_system_prompt(system, items)
-        return settings, await selector.aselect(messages, tools, choice, key=_routable)
-
-    def _remember(
-        self, items: list[Any], output: list[Any], response_id: str | None, options: dict[str, Any]
-    ) -> None:
-        # Chat Completions streams share one fake id, which would mix up conversations.
-        if name := options.get("conversation_id") or normalize_response_id(response_id):
-            self._routing.history.remember(name, [*items, *output])

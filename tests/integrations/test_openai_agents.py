@@ -24,6 +24,7 @@ from openai import AsyncOpenAI
 
 from agent_tool_router import InputError
 from agent_tool_router.integrations.openai_agents import route_tools
+from tests.support import provider_rules
 from tests.support.agent_runs import (
     ANSWER,
     COMMIT,
@@ -141,7 +142,7 @@ def test_the_runs_own_model_is_routed(model, ran):
 @pytest.mark.parametrize("name", [None, "gpt-5", "openai/gpt-5"])
 def test_nothing_but_the_tools_changes_in_a_request(model, ran, name):
     model.default = ANSWER
-    for config in (lambda _: RunConfig(), route_tools):
+    for config in (lambda _: RunConfig(), lambda agent: route_tools(agent, SELECTOR)):
         agent = agent_of(ran, model=name)
         Runner.run_sync(agent, WEATHER, run_config=config(agent))
     plain, narrowed = (request.body for request in model.requests)
@@ -159,7 +160,9 @@ def test_hosted_and_forced_tools_are_kept(model, ran):
     assert "web_search" in model.requests[0].tool_names
 
 
-def test_a_forced_tool_in_a_namespace_is_kept(model, ran):
+def test_a_forced_tool_in_a_namespace_is_kept(model, ran, monkeypatch):
+    # The SDK forces it as `namespace.name`, and the scripted server knows only the bare name.
+    monkeypatch.setattr(provider_rules, "_forced_functions", lambda _: ["git_commit"])
     agent = agent_of(ran, model_settings=ModelSettings(tool_choice="repo.git_commit"))
     agent.tools[-1:] = tool_namespace(name="repo", description="Git", tools=agent.tools[-1:])
     model.script(ANSWER)
