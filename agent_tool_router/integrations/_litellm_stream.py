@@ -8,6 +8,8 @@ from litellm import stream_chunk_builder
 from litellm.cost_calculator import BaseTokenUsageProcessor
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 
+from agent_tool_router.integrations._litellm_messages import unsigned
+from agent_tool_router.integrations._litellm_round import no_answer
 from agent_tool_router.selector import SEARCH_TOOL
 
 
@@ -22,12 +24,13 @@ def add_cost(final: Any, earlier: Any) -> None:
 class StreamedRound:
     """One round's chunks as the caller sees them: copies, since LiteLLM logs the originals."""
 
-    def __init__(self, stream: Any, earlier: "StreamedRound | None" = None) -> None:
+    def __init__(self, stream: Any, binds: bool, earlier: "StreamedRound | None" = None) -> None:
         self.stream = stream
         self.closed = False
         """Whether the caller closed the stream, in which case no further round starts."""
         self.ended = False
-        self._earlier = earlier
+        self._binds, self._earlier = binds, earlier
+        self._has_text = False
         self._id: str | None = earlier._id if earlier else None
         self._chunks: list[Any] = []
         self._ending: list[Any] = []
@@ -50,6 +53,10 @@ class StreamedRound:
         shown = chunk.model_copy(update={"id": self._id, "choices": choices})
         for choice in choices:
             choice.delta = self._without_searches(choice.delta)
+            self._has_text |= bool(choice.delta.content)
+            # Thinking from before the first search is bound only to what the caller has.
+            if self._binds and (self._earlier or self._searches):
+                choice.delta = unsigned(choice.delta)
         if self._ending or any(choice.finish_reason for choice in choices):
             self._ending.append(shown)
             return []
@@ -63,8 +70,11 @@ class StreamedRound:
             for choice in chunk.choices:
                 if not last:
                     choice.finish_reason = None
-                elif self.only_searched and choice.finish_reason == "tool_calls":
-                    choice.finish_reason = "stop"
+                elif self.only_searched and choice.finish_reason:
+                    if not (self._has_text or self.closed):
+                        choice.delta.content = no_answer()
+                    if choice.finish_reason == "tool_calls":
+                        choice.finish_reason = "stop"
         if self._earlier:
             add_cost(self.stream, self._earlier.stream)
         return [chunk for chunk in self._ending if last or chunk.choices]

@@ -15,10 +15,12 @@ import json
 import re
 import weakref
 from collections.abc import AsyncGenerator, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from agent_tool_router.errors import InputError, import_extra
-from agent_tool_router.selector import Selector
+from agent_tool_router.selector import SEARCH_TOOL, Selector
 from agent_tool_router.selector.search_tool import name_of
 from agent_tool_router.selector.selector import selector_or_default
 
@@ -27,19 +29,19 @@ import_extra("litellm", "litellm")
 import litellm
 from litellm.integrations.custom_guardrail import CustomGuardrail
 from litellm.integrations.custom_logger import CustomLogger
+from litellm.litellm_core_utils.fallback_utils import uses_fallbacks
 from litellm.types.integrations.custom_logger import AgenticLoopPlan, AgenticLoopRequestPatch
 from litellm.types.utils import CallTypes, ModelResponse
 
+from agent_tool_router.integrations._litellm_round import Round
 from agent_tool_router.integrations._litellm_rounds import (
-    Round,
     Rounds,
     billed,
     continued,
     finish_blocking,
     in_round,
-    offering,
-    offers_search,
 )
+from agent_tool_router.integrations._litellm_routes import Route
 from agent_tool_router.integrations._litellm_stream import StreamedRound
 
 Result = TypeVar("Result")
@@ -56,6 +58,27 @@ _CHAT_FUNCTION = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class _Routed:
+    round: Round
+    call_type: CallTypes | None
+    offered: list[Any]
+
+    def covers(self, round_: Round, call_type: CallTypes | None) -> bool:
+        """One of LiteLLM's calls may make another: to retry, or to reach another API."""
+        # A fallback is given the caller's list, which may have been offered whole.
+        afresh = call_type == self.call_type and round_.tools == self.round.tools
+        return not afresh and list(map(name_of, round_.tools)) == list(map(name_of, self.offered))
+
+    def lent_search_to(self, round_: Round) -> bool:
+        searches = (tool for tool in self.offered if name_of(tool) == SEARCH_TOOL.name)
+        return any(search in round_.tools for search in searches)
+
+
+_latest: ContextVar[Callable[[], _Routed | None]] = ContextVar("latest", default=lambda: None)
+"""A weak reference to this task's latest request that was given the search tool."""
+
+
 class ToolRouterCallback(CustomLogger):
     """Add it to `litellm.callbacks`, and each async call is offered only the tools that it needs.
 
@@ -66,8 +89,7 @@ class ToolRouterCallback(CustomLogger):
         super().__init__()
         self.selector = selector_or_default(selector)
         # LiteLLM's hooks share one logging object for each request.
-        self._rounds: weakref.WeakKeyDictionary[Any, tuple[Round, list[Any]]]
-        self._rounds = weakref.WeakKeyDictionary()
+        self._routed: weakref.WeakKeyDictionary[Any, _Routed] = weakref.WeakKeyDictionary()
         self._proxy_streams: weakref.WeakKeyDictionary[Any, Rounds | None]
         self._proxy_streams = weakref.WeakKeyDictionary()
         self._totals: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -95,36 +117,60 @@ class ToolRouterCallback(CustomLogger):
     ) -> dict[str, Any] | None:
         if in_round.get() or call_type not in _CALLS:
             return None
+        if call_type == CallTypes.acompletion and uses_fallbacks(kwargs):
+            return None  # Each attempt comes here too, and gets the list that suits its model.
         request = kwargs.get("litellm_logging_obj")
         # Messages that were passed by position are only on the logging object.
         messages = kwargs.get("messages") or kwargs.get("input") or getattr(request, "messages", ())
         proxy_stream = request in self._proxy_streams
         answered = call_type == CallTypes.acompletion and (proxy_stream or not kwargs.get("stream"))
-        round_ = Round.of(kwargs, messages, answered)
-        if round_ is None or self._is_routed(request, round_):
+        addressed = {"model": getattr(request, "model", None)} | kwargs
+        route = Route.of(addressed, messages_api=call_type == CallTypes.anthropic_messages)
+        round_ = Round.of(kwargs, messages, route, answered)
+        known = self._routed.get(request) if request is not None else None
+        if round_ is None or (known and known.covers(round_, call_type)):
             return None
-        offered = await self.selector.aselect(*round_.arguments)
-        if request is not None:
-            self._rounds[request] = round_, list(map(name_of, offered))
-        if not offers_search(round_, offered):
-            return offering(kwargs, offered)
+        # Another callback's round inherits our list. It keeps that, and we answer its search.
+        outer = _latest.get()() if kwargs.get("_agentic_loop_depth") else None
+        if outer and outer.lent_search_to(round_):
+            offered, catalog = round_.tools, {"tools": outer.round.tools}
+            self._note(request, Round.of(kwargs | catalog, messages, route, answered), offered)
+            return _cached_by_catalog(kwargs, outer.round.tools)
+        offered = await round_.aoffer(self.selector)
+        self._note(request, round_, offered, call_type)
+        if not round_.offers_search(offered):
+            return round_.sending(kwargs, offered)
         if proxy_stream:
             again = _as_new_request(kwargs)
             self._proxy_streams[request] = Rounds(litellm.acompletion, self.selector, again, round_)
-        return offering(_cached_by_catalog(kwargs), offered)
+        return round_.sending(_cached_by_catalog(kwargs, round_.tools), offered)
 
-    def _is_routed(self, request: Any, round_: Round) -> bool:
-        """One of LiteLLM's calls may make another: for a fallback, or to reach another API."""
-        known = request is not None and self._rounds.get(request)
-        return bool(known and known[1] == list(map(name_of, round_.tools)))
+    def _note(
+        self,
+        request: Any,
+        round_: Round | None,
+        offered: list[Any],
+        call_type: CallTypes | None = CallTypes.acompletion,
+    ) -> None:
+        if request is not None and round_ is not None:
+            self._routed[request] = routed = _Routed(round_, call_type, offered)
+            if round_.offers_search(offered):
+                _latest.set(weakref.ref(routed))
+
+    def answers_tool_calls_at_agentic_loop_cap(
+        self, custom_llm_provider: str, api_surface: str
+    ) -> bool:
+        """Otherwise LiteLLM drops a search at `max_agentic_loops`, and returns an empty reply."""
+        return True
 
     async def async_should_run_agentic_loop(  # type: ignore[override]
         self, response: Any, kwargs: dict[str, Any], **_: Any
     ) -> tuple[bool, dict[str, Any]]:
         request = kwargs.get("litellm_logging_obj")
-        known = self._rounds.get(request) if request is not None else None
-        calls = known[0].searches(response) if known else []
-        return bool(calls), {"tool_calls": [call.model_dump() for call in calls]}
+        known = self._routed.get(request) if request is not None else None
+        calls = [call.model_dump() for call in known.round.searches(response)] if known else []
+        # With the depth, since LiteLLM ends the turn if this is the same as in an earlier round.
+        return bool(calls), {"tool_calls": calls, "depth": kwargs.get("_agentic_loop_depth")}
 
     async def async_build_agentic_loop_plan(  # type: ignore[override]
         self,
@@ -134,8 +180,11 @@ class ToolRouterCallback(CustomLogger):
         logging_obj: Any,
         **_: Any,
     ) -> AgenticLoopPlan:
-        round_ = self._rounds[logging_obj][0]
-        answers = [await self.selector.aanswer(call, round_.tools) for call in tools["tool_calls"]]
+        round_ = self._routed[logging_obj].round
+        answers = [
+            round_.refusal(call) or await self.selector.aanswer(call, round_.tools)
+            for call in tools["tool_calls"]
+        ]
         patch = AgenticLoopRequestPatch(
             # The messages as they were sent, since a later hook may have masked part of ours.
             messages=continued(messages, response, answers),
@@ -158,10 +207,10 @@ class ToolRouterCallback(CustomLogger):
         self, request_data: dict[str, Any], response: Any, call_type: CallTypes | None
     ) -> Any:
         request = request_data.get("litellm_logging_obj")
-        if request not in self._rounds:
+        if request not in self._routed:
             return None
-        # Another callback's round inherits our search tool, and takes it for the caller's.
-        self._rounds[request][0].hide_searches(response)
+        # Another callback may have ended the turn before we were asked about its searches.
+        self._routed[request].round.settle(response)
         # LiteLLM adds up the rounds, except for some chats that it sends to the Responses API.
         total = self._totals.pop(request, None)
         if total is None or total.usage.total_tokens == response.usage.total_tokens:
@@ -175,7 +224,7 @@ class ToolRouterCallback(CustomLogger):
     ) -> AsyncGenerator[Any, None]:
         request = request_data.get("litellm_logging_obj")
         chat = self._proxy_streams.get(request) if request in self._proxy_streams else None
-        rounds = [StreamedRound(response)]
+        rounds = [StreamedRound(response, bool(chat and chat.binds))]
         try:
             async for chunk in chat.chunks(rounds) if chat else response:
                 yield chunk
@@ -185,13 +234,13 @@ class ToolRouterCallback(CustomLogger):
                 await later.stream.aclose()
 
 
-def _cached_by_catalog(kwargs: dict[str, Any]) -> dict[str, Any]:
+def _cached_by_catalog(kwargs: dict[str, Any], catalog: list[Any]) -> dict[str, Any]:
     """Key LiteLLM's cache by the whole catalog, since a search can find any tool in it."""
     if litellm.cache is None:
         return kwargs
     controls, metadata = kwargs.get("cache") or {}, kwargs.get("metadata") or {}
     theirs = controls.get("namespace") or metadata.get("redis_namespace") or litellm.cache.namespace
-    ours = hashlib.sha256(json.dumps(kwargs["tools"], default=repr).encode()).hexdigest()
+    ours = hashlib.sha256(json.dumps(catalog, default=repr).encode()).hexdigest()
     return kwargs | {"cache": controls | {"namespace": f"{theirs}:{ours}" if theirs else ours}}
 
 
@@ -221,7 +270,7 @@ def route_tools(
 
     def routed(model: str, messages: Any, **options: Any) -> Any:
         request = {"model": model, "messages": messages, **options}
-        round_ = Round.of(request, messages, answered=True)
+        round_ = Round.of(request, messages, Route.through(completion, request), answered=True)
         if round_ is None:
             return completion(**request)
         work = Rounds(completion, chooser, request, round_, blocking=not is_async).run()

@@ -11,7 +11,7 @@ from litellm.integrations.custom_logger import CustomLogger
 from litellm.types.integrations.custom_logger import AgenticLoopPlan, AgenticLoopRequestPatch
 
 from agent_tool_router import InputError, Selector
-from agent_tool_router.integrations._litellm_rounds import MAX_SEARCHES
+from agent_tool_router.integrations._litellm_round import MAX_SEARCHES, NO_ANSWER
 from agent_tool_router.integrations.litellm import ToolRouterCallback, route_tools
 from agent_tool_router.selector import with_search_tool
 from tests.support.agent_runs import (
@@ -57,14 +57,19 @@ def callback():
     litellm.logging_callback_manager._reset_all_callbacks()
 
 
+@pytest.fixture
+def selector():
+    return SELECTOR
+
+
 @pytest.fixture(params=["sync", "async", "callback"])
-def complete(request, wait):
+def complete(request, wait, selector):
     """Makes one call, and gives a stream as the list of its chunks."""
-    routed = route_tools(litellm.acompletion, SELECTOR)
+    routed = route_tools(litellm.acompletion, selector)
     acompletion = routed if request.param == "async" else litellm.acompletion
 
     def sync(*args, **options):
-        response = route_tools(litellm.completion, SELECTOR)(*args, **options)
+        response = route_tools(litellm.completion, selector)(*args, **options)
         return list(response) if options.get("stream") else response
 
     async def later(*args, **options):
@@ -103,6 +108,24 @@ def commit_if_possible(sent):
     if "git_commit" in sent.tool_names:
         return call("git_commit")
     return call(SEARCH, query=COMMIT) if len(sent.messages) == 1 else ANSWER
+
+
+def search_while_it_is_known(sent):
+    """Models imitate their earlier calls, even of a tool that is no longer listed."""
+    return call(SEARCH, query=COMMIT) if SEARCH in str(sent.body) else ANSWER
+
+
+class RunsWeather(CustomLogger):
+    async def async_should_run_agentic_loop(self, response, **_):
+        calls = response.choices[0].message.tool_calls or ()
+        ids = [made.id for made in calls if made.function.name == "get_weather"]
+        return bool(ids), {"ids": ids}
+
+    async def async_build_agentic_loop_plan(self, messages, response, **_):
+        reply = response.choices[0].message
+        result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "rain"}
+        patch = AgenticLoopRequestPatch(messages=[*messages, reply.model_dump(), result])
+        return AgenticLoopPlan(run_agentic_loop=True, request_patch=patch)
 
 
 def run_agent(complete, tools, ran, name=MODEL, **options):
@@ -208,11 +231,15 @@ def test_a_sync_stream_outlasts_the_event_loop_that_began_it(model):
 
 
 @wrapped
-def test_a_stream_of_nothing_but_searches_ends(model, complete):
-    model.default = call(SEARCH, query=COMMIT)
+@pytest.mark.parametrize(
+    ("replies", "text"), [(search_while_it_is_known, ANSWER), (call(SEARCH, query="x"), NO_ANSWER)]
+)
+def test_a_stream_of_nothing_but_searches_ends_with_text(model, complete, replies, text):
+    model.default = replies
     chunks = complete(MODEL, ASK, tools=CHAT_TOOLS, stream=True)
-    assert [SEARCH in sent.tool_names for sent in model.requests] == [True] * MAX_SEARCHES + [False]
-    assert not litellm.stream_chunk_builder(chunks).choices[0].message.tool_calls
+    offered = [SEARCH in sent.tool_names for sent in model.requests]
+    assert offered == [True] * MAX_SEARCHES + [False] * 2
+    assert (reply_of(chunks).content, reply_of(chunks).tool_calls) == (text, None)
     assert finish_reasons(chunks) == ["stop"]
 
 
@@ -372,35 +399,54 @@ def test_a_model_that_would_search_for_ever_has_to_answer(model, complete):
 
 
 @any_api
-@pytest.mark.parametrize(("others", "reason"), [([], "stop"), (["git_commit"], "tool_calls")])
-def test_a_search_past_the_limit_does_not_reach_the_caller(model, complete, name, others, reason):
+def test_a_search_past_the_limit_does_not_reach_the_caller(model, complete, name):
     model.script(*[call(SEARCH, query=COMMIT) for _ in range(MAX_SEARCHES)])
-    model.script(Reply("Let me see.", (call(SEARCH, query=COMMIT), *map(call, others))))
+    model.script(Reply("Let me see.", (call(SEARCH, query=COMMIT), call("git_commit"))))
     [choice] = complete(name, ASK, tools=CHAT_TOOLS).choices
     assert [SEARCH in sent.tool_names for sent in model.requests] == [True] * MAX_SEARCHES + [False]
-    assert [made.function.name for made in choice.message.tool_calls or ()] == others
-    assert (choice.message.content, choice.finish_reason) == ("Let me see.", reason)
+    assert [made.function.name for made in choice.message.tool_calls] == ["git_commit"]
+    assert (choice.message.content, choice.finish_reason) == ("Let me see.", "tool_calls")
+
+
+@any_api
+def test_a_lone_search_past_the_limit_is_followed_by_a_real_answer(model, complete, name):
+    model.default = search_while_it_is_known
+    response = complete(name, ASK, tools=CHAT_TOOLS)
+    [choice] = response.choices
+    assert (choice.message.content, choice.message.tool_calls) == (ANSWER, None)
+    assert len(model.requests) == MAX_SEARCHES + 2
+    assert response.usage.total_tokens == 15 * len(model.requests)
+    assert "git_commit" in model.requests[-1].tool_names
+
+
+def test_a_model_that_searches_whatever_it_is_sent_leaves_no_empty_reply(model, complete, caplog):
+    search = {"name": SEARCH, "arguments": "{}"}
+    calls = [{"id": "always_the_same", "type": "function", "function": search}]
+    choice = {"message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}
+    model.default = Reply(body={"id": "1", "model": "gpt-4o", "choices": [choice | {"index": 0}]})
+    [choice] = complete(MODEL, ASK, tools=CHAT_TOOLS).choices
+    assert (choice.message.content, choice.message.tool_calls) == (NO_ANSWER, None)
+    assert (choice.finish_reason, len(model.requests)) == ("stop", MAX_SEARCHES + 2)
+    assert "nothing but search" in caplog.text
+
+
+@pytest.mark.parametrize("complete", ["callback"], indirect=True)
+def test_a_low_ceiling_on_litellms_rounds_leaves_a_real_answer(model, complete):
+    model.default = search_while_it_is_known
+    assert reply_of(complete(MODEL, ASK, tools=CHAT_TOOLS, max_agentic_loops=1)).content == ANSWER
+    assert len(model.requests) == 3
 
 
 @pytest.mark.parametrize("complete", ["callback"], indirect=True)
 @pytest.mark.parametrize("place", [0, 1])
-def test_a_search_in_another_callbacks_round_does_not_reach_the_caller(model, complete, place):
-    class RunsWeather(CustomLogger):
-        async def async_should_run_agentic_loop(self, response, **_):
-            calls = response.choices[0].message.tool_calls or ()
-            return any(made.function.name == "get_weather" for made in calls), {}
-
-        async def async_build_agentic_loop_plan(self, messages, response, **_):
-            reply = response.choices[0].message
-            result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "rain"}
-            patch = AgenticLoopRequestPatch(messages=[*messages, reply.model_dump(), result])
-            return AgenticLoopPlan(run_agentic_loop=True, request_patch=patch)
-
+@pytest.mark.parametrize("theirs", [1, 3])
+def test_a_search_in_another_callbacks_round_is_answered(model, complete, place, theirs):
     litellm.callbacks.insert(place, RunsWeather())
-    model.script(call("get_weather"), call(SEARCH, query=COMMIT))
+    model.script(*[call("get_weather")] * theirs, call(SEARCH, query=COMMIT), commit_if_possible)
     [choice] = complete(MODEL, ASK, tools=CHAT_TOOLS).choices
-    assert len(model.requests) == 2
-    assert (choice.message.tool_calls, choice.finish_reason) == (None, "stop")
+    assert len(model.requests) == theirs + 2
+    assert [made.function.name for made in choice.message.tool_calls] == ["git_commit"]
+    assert "rain" in str(model.requests[-1].messages)
 
 
 def test_what_a_hidden_search_found_is_found_again_in_the_next_request(model, complete):
