@@ -5,9 +5,11 @@ import json
 import litellm
 from office_tools import DEFINITIONS, QUESTION, TOOLS
 
+from agent_tool_router import Selector
 from agent_tool_router.integrations.litellm import route_tools
 
-completion = route_tools(litellm.completion)
+# With no limit, a catalog as small as this one is sent whole.
+completion = route_tools(litellm.completion, Selector(max_tools=5))
 
 functions = {tool.__name__: tool for tool in TOOLS}
 messages = [{"role": "user", "content": QUESTION}]
