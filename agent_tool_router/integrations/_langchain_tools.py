@@ -1,12 +1,12 @@
 """Tool helpers shared by the LangChain and LangGraph integrations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
 
 from agent_tool_router.selector import SEARCH_TOOL
-from agent_tool_router.selector.search_tool import search_schema
+from agent_tool_router.selector.search_tool import search_description, search_schema
 
 # A tool with one of these is always kept: the provider defines or loads it, or caches up to it.
 _PROVIDER_EXTRAS = ("provider_tool_definition", "defer_loading", "cache_control")
@@ -34,3 +34,14 @@ def search_tool(answer: Callable[..., str]) -> BaseTool:
         args_schema=search_schema(),
         func=answer,
     )
+
+
+def described(tools: Sequence[Any]) -> list[Any]:
+    """The tools, with a copy of the search tool that says what kinds of tool the others are."""
+    return [
+        tool.model_copy(update={"description": search_description(tools)})
+        if isinstance(tool, BaseTool)
+        and (tool.name, tool.description) == (SEARCH_TOOL.name, SEARCH_TOOL.description)
+        else tool
+        for tool in tools
+    ]

@@ -14,14 +14,15 @@ from agent_tool_router.selector.selector import selector_or_default
 import_extra("langgraph.prebuilt", "langgraph")
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, SystemMessage
-from langchain_core.prompt_values import PromptValue
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableLambda, RunnableWithFallbacks
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 from langgraph.prebuilt import ToolNode
 
-from agent_tool_router.integrations._langchain_tools import routable, search_tool
+from agent_tool_router.integrations._langchain_models import route_of
+from agent_tool_router.integrations._langchain_step import Request, Step
+from agent_tool_router.integrations._langchain_tools import described, routable, search_tool
 
 
 class RoutedTools:
@@ -39,28 +40,39 @@ class RoutedTools:
         if SEARCH_TOOL.name not in map(name_of, self.tools):
             self.tools.append(search_tool(self._answer_search))
 
-    def bind(self, model: BaseChatModel, **options: Any) -> Runnable[Any, AIMessage]:
+    def bind(
+        self, model: BaseChatModel | Runnable[Any, AIMessage], **options: Any
+    ) -> Runnable[Any, AIMessage]:
         """Stands in for `model.bind_tools(tools, **options)`."""
+        if isinstance(model, RunnableWithFallbacks):  # Each model gets the request that suits it.
+            first, *others = (self.bind(runnable, **options) for runnable in model.runnables)
+            return model.model_copy(update={"runnable": first, "fallbacks": others})
+        chat_model: Any = model
 
-        def step(prompt: Any, later: dict[str, Any]) -> tuple[Any, list[Any], Any]:
+        def step(prompt: Any, later: dict[str, Any]) -> Step:
             """`later` has the options that are given to `invoke`, or bound to the result."""
-            return _messages(prompt), self.tools, (options | later).get("tool_choice")
+            given = options | later
+            return Step(route_of(model, given), _messages(prompt), self.tools, given)
 
-        def bound(offered: list[Any], later: dict[str, Any]) -> Runnable[Any, AIMessage]:
-            return (model.bind_tools(offered, **options) if offered else model).bind(**later)
+        def bound(request: Request, later: dict[str, Any]) -> Runnable[Any, AIMessage]:
+            tools, messages = request
+            with_tools: Runnable[Any, AIMessage] = (
+                chat_model.bind_tools(tools, **options) if tools else model
+            )
+            return RunnableLambda(lambda _: messages, name="prompt") | with_tools.bind(**later)
 
         def select_tools(prompt: Any, /, **later: Any) -> Runnable[Any, AIMessage]:
-            return bound(self.selector.select(*step(prompt, later), key=routable), later)
+            return bound(step(prompt, later).request(self.selector), later)
 
         async def aselect_tools(prompt: Any, /, **later: Any) -> Runnable[Any, AIMessage]:
-            return bound(await self.selector.aselect(*step(prompt, later), key=routable), later)
+            return bound(await step(prompt, later).arequest(self.selector), later)
 
         # LangChain runs, or streams, the runnable that a function returns.
         return RunnableLambda(select_tools, aselect_tools)
 
     def model_node(
         self,
-        model: BaseChatModel,
+        model: BaseChatModel | Runnable[Any, AIMessage],
         *,
         system_prompt: str | None = None,
         messages_key: str = "messages",
@@ -82,8 +94,8 @@ class RoutedTools:
         return ToolNode([tool for tool in self.tools if isinstance(tool, BaseTool)], **options)
 
     def _answer_search(self, /, query: Any = None, **_: Any) -> str:
-        return self.selector.answer_search(query, self.tools, key=routable)
+        return self.selector.answer_search(query, described(self.tools), key=routable)
 
 
-def _messages(prompt: Any) -> Any:
-    return prompt.to_messages() if isinstance(prompt, PromptValue) else prompt
+def _messages(prompt: Any) -> list[BaseMessage]:
+    return convert_to_messages([prompt] if isinstance(prompt, str) else prompt)

@@ -23,6 +23,7 @@ from agent_tool_router.selector import Selector
 from tests.support.agent_runs import (
     ANSWER,
     COMMIT,
+    MAX_TOOLS,
     MISS_AND_RECOVERY,
     NAMES,
     SEARCH,
@@ -178,7 +179,7 @@ def test_the_users_own_tool_keeps_the_search_tools_name(model, ran):
 def test_all_tools_go_through_when_routing_breaks(model, ran, monkeypatch, caplog):
     monkeypatch.setattr(Router, "rank", None)
     model.script(ANSWER)
-    assert invoke(agent_of(functions(ran), selector=Selector())) == ANSWER
+    assert invoke(agent_of(functions(ran), selector=Selector(max_tools=MAX_TOOLS))) == ANSWER
     assert set(NAMES) <= set(model.requests[0].tool_names)
     assert "all tools are offered" in caplog.text
 
