@@ -11,15 +11,22 @@ from agent_tool_router.common.arguments import check_count
 from agent_tool_router.conversations.reader import with_system_prompt
 from agent_tool_router.errors import import_extra
 from agent_tool_router.selector import SEARCH_TOOL, Selector
-from agent_tool_router.selector.search_tool import SEARCH_RESULTS, search_schema
+from agent_tool_router.selector.models import binds_thinking
+from agent_tool_router.selector.search_tool import (
+    SEARCH_RESULTS,
+    found_names,
+    search_description,
+    search_schema,
+)
 from agent_tool_router.selector.selector import selector_or_default
 
 import_extra("pydantic_ai", "pydantic-ai")
 
-from pydantic_ai import RunContext, Tool, ToolDefinition
+from pydantic_ai import RunContext, Tool, ToolDefinition, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import (
     ModelMessage,
+    ModelResponse,
     RetryPromptPart,
     SystemPromptPart,
     TextContent,
@@ -28,8 +35,12 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
+
+from agent_tool_router.integrations._pydantic_ai_models import route_of
+
+_LOADED = "tool_router_loaded"
 
 
 class ToolRouterCapability(AbstractCapability[Any]):
@@ -59,20 +70,49 @@ class ToolRouterCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         # Not `prepare_tools`: what that leaves out can be neither run nor searched.
         parameters = request_context.model_request_parameters
+        route = route_of(request_context.model, ctx.capabilities.values())
         choice = (request_context.model_settings or {}).get("tool_choice")
-        instructions = [part.content for part in parameters.instruction_parts or ()]
-        offered = await self.selector.aselect(
+        instructions = _instructions(parameters, route.defers or binds_thinking(route.name))
+        step = (
             with_system_prompt(instructions, list(_as_chat(request_context.messages, ctx))),
-            parameters.function_tools,
+            _described(parameters.function_tools),
             getattr(choice, "function_tools", choice),
-            key=_routable,
         )
+        if route.defers:
+            declared = await self.selector.adeclare(*step, key=_routable, model=route.name)
+            deferred = (dataclasses.replace(tool, defer_loading=True) for tool in declared.deferred)
+            offered = [*declared.loaded, *deferred]
+        else:
+            offered = await self.selector.aselect(*step, key=_routable, model=route.name)
         narrowed = dataclasses.replace(parameters, function_tools=offered)
         return dataclasses.replace(request_context, model_request_parameters=narrowed)
 
-    async def _answer_search(self, ctx: RunContext[Any], /, query: Any = None, **_: Any) -> str:
-        tools = [tool for tool in ctx.tools.values() if tool.kind != "output"]
-        return await self.selector.aanswer_search(query, tools, key=_routable)
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        """Note on a reply that searches which tools were loaded, since its search cannot see that.
+
+        It must not reveal those: the next run would take them out of the list, as late additions.
+        """
+        tools = request_context.model_request_parameters.function_tools
+        searches = any(call.tool_name == SEARCH_TOOL.name for call in response.tool_calls)
+        if searches and any(tool.defer_loading for tool in tools):
+            loaded = [tool.name for tool in tools if not tool.defer_loading]
+            response.metadata = {**(response.metadata or {}), _LOADED: loaded}
+        return response
+
+    async def _answer_search(
+        self, ctx: RunContext[Any], /, query: Any = None, **_: Any
+    ) -> str | ToolReturn:
+        tools = _described([tool for tool in ctx.tools.values() if tool.kind != "output"])
+        result = await self.selector.aanswer_search(query, tools, key=_routable)
+        replies = (m for m in reversed(ctx.messages) if isinstance(m, ModelResponse))
+        loaded = next((reply.metadata or {} for reply in replies), {}).get(_LOADED)
+        if loaded is None:
+            return result
+        return ToolReturn(
+            result, tools=[name for name in found_names(result) if name not in loaded]
+        )
 
 
 @dataclasses.dataclass
@@ -112,6 +152,29 @@ def search_strategy(
 def _routable(tool: ToolDefinition) -> ToolDefinition | None:
     """Always keep the framework's own, deferred and native-fallback tools: it controls those."""
     return None if tool.tool_kind or tool.defer_loading or tool.unless_native else tool
+
+
+def _described(tools: Sequence[ToolDefinition]) -> list[ToolDefinition]:
+    """The tools, with a copy of the search tool that says what kinds of tool it can find."""
+    return [
+        dataclasses.replace(tool, description=search_description(filter(_routable, tools)))
+        if (tool.name, tool.description) == (SEARCH_TOOL.name, SEARCH_TOOL.description)
+        else tool
+        for tool in tools
+    ]
+
+
+def _instructions(parameters: ModelRequestParameters, one_list: bool) -> list[str]:
+    """With `one_list`, leave out those that may change while the prompt's prefix has to stay."""
+    return [
+        part.content
+        for part in parameters.instruction_parts or ()
+        if not one_list
+        or (
+            part.on_change != "append"
+            and parameters.instruction_visibility_of(part) != "via_history"
+        )
+    ]
 
 
 def _as_chat(messages: Iterable[ModelMessage], ctx: RunContext[Any]) -> Iterator[dict[str, Any]]:
