@@ -18,9 +18,10 @@ class Builder:
         self._pending: dict[str, Call] = {}
         self._in_message: dict[str, Call] = {}
         self.said = self._system = ""
-        self.has_thought = False
+        self.has_thought = self.opened_without_text = self._asked = False
 
     def user(self, text: str) -> None:
+        self._asked = True
         # A message without text, such as a picture alone, leaves the request as it was.
         if text and not text.isspace():
             self.turns.append(Turn(within_limit(text), said_before=self.said, system=self._system))
@@ -29,6 +30,7 @@ class Builder:
     def assistant(self) -> None:
         """Begin an assistant message. It counts as a reply unless a call follows."""
         self.end_group()
+        self.opened_without_text |= self._asked and not self.turns
         if self.turns:
             self.turns[-1].replied = True
 

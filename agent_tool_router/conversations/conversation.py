@@ -87,6 +87,8 @@ class Conversation:
     turns: tuple[Turn, ...] = ()
     said: str = ""
     """The latest text that the agent wrote."""
+    opened_without_text: bool = False
+    """Whether the agent answered a first message with no text, such as a picture."""
 
     @property
     def query(self) -> str:

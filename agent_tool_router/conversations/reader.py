@@ -39,7 +39,7 @@ def read_conversation(messages: Any) -> Conversation:
             _read_message(message, builder)
         except TraceError as error:
             raise TraceError(f"messages[{position}]: {error}") from None
-    return Conversation(tuple(builder.turns), builder.said)
+    return Conversation(tuple(builder.turns), builder.said, builder.opened_without_text)
 
 
 def with_system_prompt(prompt: Any, messages: Any) -> Any:

@@ -9,12 +9,13 @@ _TOKEN = re.compile(r"[^\W_]+")
 _FILLER = frozenset(("mcp", "server", "api", "tool", "tools", "integration", "the", "and", "for"))
 _NAME = r"([^\W_][\w.-]{0,40}(?: [^\W_][\w.-]{0,40})?)"
 _USES = re.compile(rf"\b(use|using|via) (?:the |my |our )?(?={_NAME})")
-# What may come just before each word, within its clause, in an instruction and not a remark:
-# "please use git" but not "which apps use memory", and not "why is it using memory".
-_BEFORE_USE = re.compile(r"(?:^|\b(?:please|and|then|just|only|also|always|you|should|must|to) )$")
-_BEFORE_REMARK = re.compile(
-    r"(?:\b(?:is|are|was|were|am|been|keeps?)|['\u2019](?:s|re|m)) (?:\S+ ){0,3}$"
-)
+# What comes before the word in a remark, such as "which apps use memory" or "why is it using it".
+_REMARKS = {
+    "use": re.compile(r"\b(?:which|what|why|who|that|does|did|best) (?:(?!you |we )\S+ ){0,2}$"),
+    "using": re.compile(
+        r"(?:\b(?:is|are|was|were|am|been|keeps?) (?:\S+ ){0,2}|['\u2019](?:s|re|m) )$"
+    ),
+}
 _REFUSAL = re.compile(
     r"(?:\b(?:no|not|dont|never|without|avoid|stop|of|than|how)|n['\u2019]t) (?:(?:\w+ ){0,2}to )?$"
 )
@@ -57,11 +58,8 @@ class ServerNames:
 def _is_instruction(found: re.Match[str]) -> bool:
     before = found.string[max(found.start() - _LEAD_CHARS, 0) : found.start()]
     lead = _CLAUSE_END.split(before)[-1].lstrip()
-    if _REFUSAL.search(lead):
-        return False
-    if found[1] == "use":
-        return bool(_BEFORE_USE.search(lead))
-    return found[1] == "via" or not _BEFORE_REMARK.search(lead)
+    remark = _REMARKS.get(found[1])
+    return not (_REFUSAL.search(lead) or (remark and remark.search(lead)))
 
 
 def _parts(name: str) -> list[str]:

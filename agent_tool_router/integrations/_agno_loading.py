@@ -11,7 +11,7 @@ from agno.models.message import Message
 from agent_tool_router.conversations.content import fields
 from agent_tool_router.integrations._added_tools import with_added_tools
 from agent_tool_router.selector import SEARCH_TOOL, Declared
-from agent_tool_router.selector.deferred import claude_content, deferred_copy, tool_references
+from agent_tool_router.selector.deferred import claude_content, deferred_copy
 from agent_tool_router.selector.entries import flag
 from agent_tool_router.selector.models import claude_defers, gpt_defers
 from agent_tool_router.selector.search_tool import found_names, name_of
@@ -62,11 +62,8 @@ class _ClaudeLoading(Loading):
         sent, referenced = [], set()
         for message in messages:
             if result := _search_result(message):
-                content = claude_content(result)
-                if isinstance(content, list):  # The agent may have lost a tool since the search.
-                    names = [name for name in found_names(result) if name in known]
-                    content = tool_references(names) or result
-                    referenced.update(names)
+                content = claude_content(result, known)
+                referenced.update(found_names(result) if isinstance(content, list) else ())
                 message = _saying(message, content)
             sent.append(message)
         # Declaring one later is no change, so those that were never found need not travel.

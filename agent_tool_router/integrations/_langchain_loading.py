@@ -43,9 +43,7 @@ def with_references(
     sent = {name_of(tool) for tool in tools if not _dropped_for_claude(tool)}
     rewritten = list(messages)
     for index, result in results.items():
-        content: Any = claude_content(result)
-        if isinstance(content, list):
-            content = [block for block in content if block["tool_name"] in sent] or result
+        content = claude_content(result, sent)
         rewritten[index] = messages[index].model_copy(update={"content": content})
     return rewritten
 

@@ -37,9 +37,9 @@ def search_tool(answer: Callable[..., str]) -> BaseTool:
 
 
 def described(tools: Sequence[Any]) -> list[Any]:
-    """The tools, with a copy of the search tool that says what kinds of tool the others are."""
+    """The tools, with a copy of the search tool that says what kinds of tool it can find."""
     return [
-        tool.model_copy(update={"description": search_description(tools)})
+        tool.model_copy(update={"description": search_description(filter(routable, tools))})
         if isinstance(tool, BaseTool)
         and (tool.name, tool.description) == (SEARCH_TOOL.name, SEARCH_TOOL.description)
         else tool

@@ -22,12 +22,10 @@ def with_references(messages: Any, tools: list[Any]) -> Any:
 
     def translated(content: Any) -> Any:
         text = result_text(content)
-        loading = claude_content(text)
+        loading = claude_content(text, names)
         if isinstance(loading, str):
             return content if loading == text else loading
-        # Claude refuses a reference to a tool that the caller has since taken away.
-        found = [part["tool_name"] for part in loading if part["tool_name"] in names]
-        return tool_references(renamed.get(name, name) for name in found) or content
+        return tool_references(renamed.get(p["tool_name"], p["tool_name"]) for p in loading)
 
     return _with_results(messages, translated)
 

@@ -1,7 +1,7 @@
 """The providers' forms for a tool that is loaded during a conversation, not by the tool list."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +18,7 @@ class Declared(Generic[Entry]):
 
     loaded: list[Entry]
     deferred: list[Entry]
-    """The tools that a search has to load. If there are none, `loaded` has no search tool."""
+    """The tools that a search has to load. It is empty if all are loaded."""
 
 
 def deferred_copy(definition: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,17 +31,18 @@ def tool_references(names: Iterable[str]) -> list[dict[str, str]]:
     return [{"type": "tool_reference", "tool_name": name} for name in dict.fromkeys(names)]
 
 
-def claude_content(result: str) -> str | list[dict[str, str]]:
+def claude_content(result: str, declared: Container[Any] | None = None) -> Any:
     """The search tool's result as Claude needs it, to load the tools that it names.
 
     References cannot stand beside text, so a result that says that no tool fits loads none.
+    Claude also refuses a reference to a tool that is no longer among the `declared` names.
     """
     if not (names := found_names(result)):
         return result
     if NO_FIT in result:
         nearest = json.dumps(names, ensure_ascii=False)
         return f"Probably no tool fits. To load one of the nearest, search for its name: {nearest}"
-    return tool_references(names)
+    return tool_references(n for n in names if declared is None or n in declared) or result
 
 
 def referenced_names(call: Call) -> list[str]:

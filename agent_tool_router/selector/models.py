@@ -7,6 +7,9 @@ A later version is taken to behave like the latest one that is known.
 import re
 
 _CLAUDE = re.compile(r"claude-[a-z]+-(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
+_ANY_CLAUDE = re.compile(r"claude-(?:[a-z]+-)?\d")
+# Only gateways, which have no deferred loading, write a Claude's version with a point.
+_GATEWAY = re.compile(r"openrouter|claude-[a-z]+-\d+\.\d")
 _GPT = re.compile(r"\bgpt-(\d)(?:\.(\d{1,2}))?(?!\d)")
 
 
@@ -22,7 +25,12 @@ def binds_thinking(model: str | None) -> bool:
 
 def claude_defers(model: str | None) -> bool:
     """Whether the model takes `defer_loading` and `tool_reference` in the Messages API."""
-    return _version(_CLAUDE, model) >= (4, 5)
+    return _version(_CLAUDE, model) >= (4, 5) and not _GATEWAY.search(model or "")
+
+
+def may_take_references(model: str | None) -> bool:
+    """Whether the name leaves that open. A deployment's or another maker's says nothing."""
+    return claude_defers(model) or not _ANY_CLAUDE.search((model or "").lower())
 
 
 def gpt_defers(model: str | None) -> bool:

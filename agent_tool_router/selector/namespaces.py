@@ -18,28 +18,28 @@ class Flattened:
     def __init__(self, entries: list[Any]) -> None:
         self.whole = entries
         self.entries: list[Any] = []
-        self._origins: dict[int, tuple[int, Mapping[str, Any]]] = {}
-        """For each tool of a namespace: the namespace's index, and the tool as it was given."""
+        self._origins: list[tuple[int, Mapping[str, Any] | None]] = []
+        """Each entry's index in `whole` and, within a namespace, the tool as it was given."""
         for index, entry in enumerate(entries):
             if not (members := _members(entry)):
                 self.entries.append(entry)
+                self._origins.append((index, None))
             for member in members:
-                self._origins[len(self.entries)] = index, member
                 # Most tools of a deferred namespace are marked, but the namespace itself may be.
                 mark = {"defer_loading": True} if entry.get("defer_loading") else {}
                 self.entries.append({**member, **mark, "server": entry.get("name")})
+                self._origins.append((index, member))
+
+    def index_of(self, position: int) -> int:
+        return self._origins[position][0]
 
     def at(self, positions: Iterable[int]) -> list[Any]:
         """The caller's own entries. A namespace that loses some of its tools is a copy."""
-        slots: dict[tuple[bool, int], list[Any]] = {}
-        for position in positions:
-            index, entry = self._origins.get(position, (position, self.entries[position]))
-            slots.setdefault((position in self._origins, index), []).append(entry)
-        return [
-            _narrowed(self.whole[index], chosen) if is_namespace else chosen[0]
-            for (is_namespace, index), chosen in slots.items()
-        ]
+        chosen: dict[int, list[Any]] = {}
+        for index, member in map(self._origins.__getitem__, positions):
+            chosen.setdefault(index, []).extend(() if member is None else [member])
+        return [_narrowed(self.whole[index], members) for index, members in chosen.items()]
 
 
-def _narrowed(namespace: dict[str, Any], members: list[Any]) -> dict[str, Any]:
-    return namespace if len(members) == len(namespace["tools"]) else namespace | {"tools": members}
+def _narrowed(entry: Any, members: list[Any]) -> Any:
+    return entry | {"tools": members} if 0 < len(members) < len(_members(entry)) else entry

@@ -58,12 +58,15 @@ class OfferPoints:
         self.history: list[str] = []
         self.steps: list[OfferPoint] = []
         self.first = 0
-        """The index in `steps` of the user's first message."""
+        """The index in `steps` of the first request: the first message that the agent answered."""
         self._whole, self._lasting = (hashlib.blake2b(digest_size=16) for _ in range(2))
         self._turn = self._restart = self._chars = 0
+        answered = False
         for turn in conversation.turns:
             if turn.query:
                 self._add_message(turn)
+                self.first = self.first if answered else self._turn
+                answered = answered or turn.replied or bool(turn.groups)
             self._add_groups(turn)
 
     def query(self, step: OfferPoint) -> str:
@@ -78,9 +81,7 @@ class OfferPoints:
 
     def _add_message(self, turn: Turn) -> None:
         self._turn = len(self.steps)
-        if not self.messages:
-            self.first = self._restart = self._turn
-        elif self._turn // _RESTART_STEPS > self._restart // _RESTART_STEPS:
+        if not self.messages or self._turn // _RESTART_STEPS > self._restart // _RESTART_STEPS:
             self._restart = self._turn
         self.messages.append(clipped(turn.query))
         self._chars += len(turn.query)

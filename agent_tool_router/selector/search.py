@@ -56,12 +56,14 @@ def _named(query: str, tool_list: ToolList) -> tuple[list[int], bool]:
     In a sentence, a plain word such as "fetch" is not taken for a name.
     """
     said = {word: tool_list.named(word) for word in _WORD.findall(query)}
-    listed = all(found or word.lower() in _AROUND_NAMES for word, found in said.items())
-    code = [found for word, found in said.items() if found and _LOOKS_LIKE_CODE.search(word)]
-    only_names = listed and (bool(code) or "," in query)
-    lists = said.values() if only_names else code
-    named = list(dict.fromkeys(position for found in lists for position in found))
-    return named, only_names and bool(named)
+    others = [
+        word for word, found in said.items() if not found and word.lower() not in _AROUND_NAMES
+    ]
+    items = {item.strip() for item in query.split(",")} if "," in query else set()
+    plain = not others and sum(map(bool, said.values())) > 1
+    asked = (w for w in said if plain or w in items or _LOOKS_LIKE_CODE.search(w))
+    named = list(dict.fromkeys(position for word in asked for position in said[word]))
+    return named, bool(named) and not others
 
 
 def _look_ups(shown: list[int], ranked: list[int], tool_list: ToolList) -> list[int]:

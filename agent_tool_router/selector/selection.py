@@ -1,10 +1,11 @@
 """One step's selection, split into stages so that a strategy can be awaited between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent_tool_router.conversations import read_conversation
+from agent_tool_router.conversations import Call, read_conversation
+from agent_tool_router.conversations.content import fields
 from agent_tool_router.errors import InputError
 from agent_tool_router.selector import sizing
 from agent_tool_router.selector.deferred import referenced_names
@@ -13,7 +14,7 @@ from agent_tool_router.selector.explanation import Explanation, OfferedTool
 from agent_tool_router.selector.models import binds_thinking
 from agent_tool_router.selector.offer_points import loaded_by
 from agent_tool_router.selector.rules import WHOLE, Offer, Policy
-from agent_tool_router.selector.search_tool import SEARCH_TOOL
+from agent_tool_router.selector.search_tool import SEARCH_TOOL, name_of
 from agent_tool_router.selector.strategy import Shortlist
 from agent_tool_router.selector.timeline import Timeline
 from agent_tool_router.selector.tool_list import ToolList
@@ -50,14 +51,18 @@ class Selection:
         self._policy = Policy(limits, tool_list.tokens, len(tool_list.costs), searchable)
         self._timeline = Timeline(self._conversation, tool_list, self._policy)
         points = self._timeline.points
-        self._at = points.first if self.defers or self._rigid else len(points.steps) - 1
+        self._fixed, last = self.defers or self._rigid, len(points.steps) - 1
+        self._at = points.first if self._fixed else last
         """The step whose offer is used."""
-        self._forced = tool_list.positions(forced_names(step.tool_choice))
+        self._forced = tool_list.forced(forced_names(step.tool_choice))
+        self._bound = self.defers and binds_thinking(step.model) and self._at < last
+        """Whether Claude may have bound its thinking to the loaded tools by now."""
         self._unranked = self._why_unranked(has_strategy)
 
     def _why_unranked(self, has_strategy: bool) -> str:
         limits, count, tokens = self._policy.limits, *self._tool_list.size
-        if not self._timeline.points.messages:
+        opened_without_text = self._fixed and self._conversation.opened_without_text
+        if opened_without_text or not self._timeline.points.messages:
             return "there is no message of the user's to rank by"
         if not limits.allow(count, tokens):
             return ""
@@ -76,7 +81,9 @@ class Selection:
         turn = points.steps[points.steps[self._at].turn]
         choice = self._tool_list.choices.get(turn.choice_key)
         # After a failure, retry only at the turn's first step. Later steps keep the local list.
-        if choice is not None and not (choice is False and turn is points.steps[-1]):
+        # A fixed list is never chosen again, since another conversation may have begun with it.
+        retry = choice is False and turn is points.steps[-1] and not self._fixed
+        if choice is not None and not retry:
             return None
         query, context, history = points.request(turn)
         positions, ranking = self._timeline.rank(turn)
@@ -93,7 +100,8 @@ class Selection:
             raise InputError("the strategy named none of the tools")
         steps = self._timeline.points.steps
         key = steps[steps[self._at].turn].choice_key
-        self._tool_list.choices[key] = False if names is None else tuple(positions)
+        if not (self._fixed and self._tool_list.choices.get(key) is not None):
+            self._tool_list.choices[key] = False if names is None else tuple(positions)
 
     def loaded(self) -> list[int]:
         """The tools that the model is shown, in order, as positions in the caller's list."""
@@ -102,8 +110,9 @@ class Selection:
         if self._unranked or offer.is_whole:
             positions = self._in_order(used)
         else:
-            useless = tool_list.search if self._rigid else ()
-            positions = [p for p in offer.keeping(used).order if p not in useless]
+            offer = offer.keeping(used)
+            dropped = self._droppable_search(used) if self._rigid else self._surplus(offer)
+            positions = [position for position in offer.order if position not in dropped]
             for position in tool_list.cache_mark:  # Last, so that the cache covers all the tools.
                 positions.remove(position)
                 positions.append(position)
@@ -112,16 +121,32 @@ class Selection:
             return sorted(tool_list.tokens, key=tool_list.tokens.__getitem__)[:1]
         return positions
 
+    def _droppable_search(self, used: list[int]) -> set[int]:
+        return set(self._tool_list.search).difference(used, self._tool_list.cache_mark)
+
+    def _surplus(self, offer: Offer) -> set[int]:
+        """What must go from a list too long for OpenAI: the oldest finds, then the last picks."""
+        excess = len(offer.order) - max(sizing.LONGEST_LIST, self._policy.limits.max_tools or 0)
+        if excess <= 0 or self._fixed:
+            return set()
+        tool_list, calls = self._tool_list, self._conversation.calls
+        *earlier, latest = [[], *filter(None, map(loaded_by, calls))]
+        found = tool_list.positions(name for names in earlier for name in names)
+        needed = {*tool_list.positions([*self._conversation.called, *latest]), *self._forced}
+        spare = dict.fromkeys([*found, *reversed(list(offer.picks))])
+        return set([p for p in spare if p not in needed and p in tool_list.tokens][:excess])
+
     def others(self, loaded: list[int]) -> list[int]:
         return sorted(self._tool_list.tools.keys() - loaded)
 
     def referenced(self) -> list[int]:
-        """With deferred loading, the tools that the messages refer to, which must be declared."""
-        calls = self._conversation.calls if self.defers else ()
-        names = (name for call in calls for name in (call.name, *referenced_names(call)))
-        return list(dict.fromkeys(self._tool_list.positions(names)))
+        """The tools that the request refers to, which a fixed list declares without loading."""
+        calls = self._conversation.calls if self._fixed else ()
+        names = [name for call in calls for name in referenced_names(call)]
+        names += self._conversation.called if self.defers else ()
+        return list(dict.fromkeys([*self._tool_list.positions(names), *self._forced]))
 
-    def explanation(self) -> Explanation:
+    def explanation(self, entries: Sequence[Any]) -> Explanation:
         tool_list, offer, calls = self._tool_list, self._offer(), self._conversation.calls
         # A later reason replaces an earlier one.
         reasons: dict[str, Iterable[int]] = {
@@ -137,12 +162,12 @@ class Selection:
         shown = dict.fromkeys([*self.loaded(), *(reasons["found"] if self.defers else ())])
         offered = (
             OfferedTool(
-                tool_list.labels[p], why.get(p, "all"), offer.scores.get(p), tool_list.costs[p]
+                _label(entries[p]), why.get(p, "all"), offer.scores.get(p), tool_list.costs[p]
             )
             for p in shown
         )
         decision = self._unranked or offer.decision
-        if (self.defers or self._rigid) and not (self._unranked or offer.is_whole):
+        if self._fixed and not (self._unranked or offer.is_whole):
             decision += " for the first message, and the list stays as it is"
         return Explanation(tuple(offered), decision, len(tool_list.costs), sum(tool_list.costs))
 
@@ -151,21 +176,21 @@ class Selection:
 
     def _used(self) -> list[int]:
         """The tools that are forced, and those called or found that the list has to show."""
-        calls, step = self._conversation.calls, self._step
-        if self._rigid:
-            return self._forced
-        names = [name for call in calls for name in (call.name, *loaded_by(call))]
-        if self.defers:
-            referenced = {name for call in calls for name in referenced_names(call)}
-            found = [name for call in calls for name in loaded_by(call) if name not in referenced]
+        calls = () if self._rigid else self._conversation.calls
+        names = (name for call in calls for name in (call.name, *loaded_by(call)))
+        shown = self._not_deferred(calls) if self.defers else names
+        return [*self._tool_list.positions(shown), *(() if self._bound else self._forced)]
+
+    def _not_deferred(self, calls: Iterable[Call]) -> Iterator[str]:
+        """The tools that were called or found, but that the provider has not loaded."""
+        found, binds = {SEARCH_TOOL.name}, binds_thinking(self._step.model)
+        for call in calls:
             # Once Claude has thought, a tool that it calls unasked must not change the list.
-            called = (
-                [] if binds_thinking(step.model) else [c for c in calls if not c.after_thinking]
-            )
-            unasked = {call.name for call in called} - referenced - {*found, SEARCH_TOOL.name}
-            wanted = unasked.union(found if step.lists_found else ())
-            names = [name for name in names if name in wanted]
-        return [*self._tool_list.positions(names), *self._forced]
+            if call.name not in found and not (binds or call.after_thinking):
+                yield call.name
+            found.update(names := loaded_by(call))
+            if self._step.lists_found and not referenced_names(call):
+                yield from names
 
     def _in_order(self, used: list[int]) -> list[int]:
         """With no ranking, offer all tools that the token budget allows, in the caller's order."""
@@ -174,5 +199,9 @@ class Selection:
         offered = {*budget.pack(tool_list.tokens, tool_list.tokens), *tool_list.pinned, *used}
         # The search tool is dropped when there is nothing left for it to find.
         if offered.issuperset(tool_list.tools) and not tool_list.deferred:
-            offered -= set(tool_list.search).difference(used)
+            offered -= self._droppable_search(used)
         return sorted(offered)
+
+
+def _label(entry: Any) -> str:
+    return str(name_of(entry) or fields(entry)("type") or "unread")

@@ -14,7 +14,7 @@ from agent_tool_router.router import Router
 from agent_tool_router.selector.deferred import Declared, claude_content, deferred_copy
 from agent_tool_router.selector.explanation import Explanation
 from agent_tool_router.selector.llm_filter import LLMFilter
-from agent_tool_router.selector.models import claude_defers
+from agent_tool_router.selector.models import claude_defers, may_take_references
 from agent_tool_router.selector.namespaces import Flattened
 from agent_tool_router.selector.offer_points import clipped
 from agent_tool_router.selector.search import find
@@ -181,10 +181,11 @@ class Selector:
         *,
         key: Key = None,
         model: str | None = None,
+        deferred: bool = False,
     ) -> Explanation:
-        """What `select` offers for these arguments, and why. It raises if routing fails."""
-        given, step = _prepared(messages, tools, tool_choice, model)
-        return self._selection(step, given, key).explanation()
+        """What `select` offers and why, or `declare` if `deferred`. It raises if routing fails."""
+        given, step = _prepared(messages, tools, tool_choice, model, deferred)
+        return self._selection(step, given, key).explanation(given.entries)
 
     def search(
         self, query: str, tools: Iterable[Entry] | None, k: int | None = None, *, key: Key = None
@@ -215,7 +216,9 @@ class Selector:
         if search is None or not all(is_search_tool(read_tool(entry)) for entry in same_named):
             return None
         text = self.answer_search(search.query, entries)
-        by_claude = claude_defers(model) if model else str(search.id).startswith(_CLAUDE_CALL)
+        by_claude = claude_defers(model) or (
+            may_take_references(model) and str(search.id).startswith(_CLAUDE_CALL)
+        )
         return search.answered(
             claude_content(text) if by_claude and search.kind == "tool_use" else text
         )
@@ -268,12 +271,12 @@ def _prepared(
     searches = (
         e for e in given.entries if isinstance(e, dict) and e.get("name") == SEARCH_TOOL.name
     )
-    for_claude = "input_schema" in next(searches, ()) and (not model or claude_defers(model))
+    for_claude = "input_schema" in next(searches, ()) and may_take_references(model)
     return given, Step(messages, tool_choice, model, declares or for_claude, not declares)
 
 
 def _selected(selection: Selection, given: Flattened) -> list[Any]:
-    loaded = _logged(selection).loaded()
+    loaded = _logged(selection, given).loaded()
     referenced = given.at(p for p in selection.referenced() if p not in loaded)
     return [
         *given.at(loaded),
@@ -284,13 +287,13 @@ def _selected(selection: Selection, given: Flattened) -> list[Any]:
 def _declared(selection: Selection, given: Flattened) -> Declared[Any]:
     if not selection.defers:
         return Declared(given.whole, [])
-    loaded = _logged(selection).loaded()
+    loaded = _logged(selection, given).loaded()
     return Declared(given.at(loaded), given.at(selection.others(loaded)))
 
 
-def _logged(selection: Selection) -> Selection:
+def _logged(selection: Selection, given: Flattened) -> Selection:
     if _log.isEnabledFor(logging.DEBUG):
-        _log.debug("offering %s", selection.explanation())
+        _log.debug("offering %s", selection.explanation(given.entries))
     return selection
 
 

@@ -1,13 +1,13 @@
 """A request's tools, parsed once and cached. A tool's id is its position in the caller's list."""
 
 import dataclasses
+import functools
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from agent_tool_router.common.shared_cache import SharedCache
-from agent_tool_router.conversations.content import fields
 from agent_tool_router.conversations.state import AgentState
 from agent_tool_router.ranking.matches import Ranking
 from agent_tool_router.router import Router
@@ -44,8 +44,7 @@ class ToolList:
         self.pinned = tuple(p for p in read if p in pinned or p not in self.tools)
         """The tools that are offered at every step."""
         self.costs = [estimate_tokens(tool) if tool else 0 for tool in read.values()]
-        self.labels = [t.name if t else _label(entries[position]) for position, t in read.items()]
-        """`costs` and `labels` have the tokens and the name of every entry."""
+        """The estimated tokens of every entry."""
         self.tokens = {p: self.costs[p] for p in self.tools if p not in pinned}
         """The estimated tokens of each tool that counts against the limits."""
         self.size = len(self.tokens), sum(self.tokens.values())
@@ -59,7 +58,7 @@ class ToolList:
     def same_as(self, other: "ToolList") -> bool:
         return all(
             getattr(self, part) == getattr(other, part)
-            for part in ("tools", "pinned", "search", "deferred", "cache_mark", "labels")
+            for part in ("tools", "pinned", "search", "deferred", "cache_mark")
         )
 
     def named(self, name: str) -> list[int]:
@@ -68,6 +67,18 @@ class ToolList:
 
     def _named(self, name: str) -> Sequence[int]:
         return self._exact.get(name) or self._bare.get(name, ())
+
+    def forced(self, names: Iterable[str]) -> list[int]:
+        """The positions for a `tool_choice`, which may name a namespace or `namespace.tool`."""
+        return [p for name in names for p in self.positions([name]) or self._within.get(name, ())]
+
+    @functools.cached_property
+    def _within(self) -> dict[str, list[int]]:
+        within = defaultdict(list)
+        for position, tool in self.tools.items():
+            for name in (tool.server, f"{tool.server}.{tool.name}") if tool.server else ():
+                within[name].append(position)
+        return within
 
     def positions(self, names: Iterable[str]) -> list[int]:
         """The positions of the named tools. A bare name counts only if it is unambiguous."""
@@ -103,12 +114,6 @@ class ToolList:
                 make = self._base.for_tools if self._base else Router.from_tools
                 self._router = make(tools.values())
             return self._router
-
-
-def _label(entry: Any) -> str:
-    """What to call an entry that is not read as a tool."""
-    field = fields(entry)
-    return str(field("name") or field("type") or "unread")
 
 
 def _with_router_names(tools: dict[int, Tool], base: Router | None) -> dict[int, Tool]:

@@ -2,7 +2,8 @@
 
 import functools
 import json
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agent_tool_router.conversations import Conversation, read_conversation
@@ -48,9 +49,13 @@ class Costs:
         )
 
 
-def _identity(entry: dict[str, Any]) -> str:
-    """The same for a tool and for the copy that the selector may return in its place."""
-    return json.dumps(deferred_copy(entry), sort_keys=True)
+def _keys(entries: Iterable[dict[str, Any]]) -> Iterator[tuple[str, int]]:
+    """A key for each tool, which is the same for a copy that the selector returns in its place."""
+    seen = Counter[str]()
+    for entry in entries:
+        text = json.dumps(deferred_copy(entry), sort_keys=True)
+        seen[text] += 1
+        yield text, seen[text]
 
 
 class Service:
@@ -98,14 +103,14 @@ class Service:
         )
 
     def select(self, request: SelectRequest) -> SelectResponse:
-        self._check_count(len(request.tools))
+        self._check_count(len(Flattened(request.tools).entries))
         # A selector would offer every tool for unreadable messages. Here they are an error.
         _check_length(read_conversation(request.messages))
         options = request.max_tools, request.token_budget, tuple(request.always or ())
         selector, costs = self._selector_of(json.dumps(request.tools), *options)
         messages, model = request.messages, request.model
         chosen = selector.select(messages, request.tools, request.tool_choice, model=model)
-        kept = map(_identity, Flattened(chosen).entries)
+        kept = _keys(Flattened(chosen).entries)
         return SelectResponse(tools=chosen, savings=costs.savings(kept))
 
     def _make_router(self, tools_json: str) -> tuple[Router, Costs]:
@@ -124,13 +129,16 @@ class Service:
     ) -> tuple[Selector, Costs]:
         """One selector per catalog, since a shared one would itself cache many catalogs."""
         tools = {}
-        for position, entry in enumerate(Flattened(json.loads(tools_json)).entries):
+        given = Flattened(json.loads(tools_json))
+        for position, (key, entry) in enumerate(
+            zip(_keys(given.entries), given.entries, strict=True)
+        ):
             # Any other type is a provider's built-in tool, whose cost only the provider knows.
             if entry.get("type") in (None, "function", "custom"):
                 try:
-                    tools[_identity(entry)] = read_tool(entry)
+                    tools[key] = read_tool(entry)
                 except ToolError as error:
-                    raise ToolError(f"tools[{position}]: {error}") from None
+                    raise ToolError(f"tools[{given.index_of(position)}]: {error}") from None
         selector = Selector(
             self._base, max_tools=max_tools, token_budget=token_budget, always=always
         )

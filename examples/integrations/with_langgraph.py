@@ -6,9 +6,11 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from office_tools import QUESTION, TOOLS
 
+from agent_tool_router import Selector
 from agent_tool_router.integrations.langgraph import RoutedTools
 
-routed = RoutedTools(TOOLS)
+selector = Selector(max_tools=5)  # With no limit, a catalog as small as this one is sent whole.
+routed = RoutedTools(TOOLS, selector)
 
 builder = StateGraph(MessagesState)
 builder.add_node("model", routed.model_node(ChatOpenAI(model="gpt-5-mini")))

@@ -24,7 +24,6 @@ from openai import AsyncOpenAI
 
 from agent_tool_router import InputError
 from agent_tool_router.integrations.openai_agents import route_tools
-from tests.support import provider_rules
 from tests.support.agent_runs import (
     ANSWER,
     COMMIT,
@@ -160,9 +159,7 @@ def test_hosted_and_forced_tools_are_kept(model, ran):
     assert "web_search" in model.requests[0].tool_names
 
 
-def test_a_forced_tool_in_a_namespace_is_kept(model, ran, monkeypatch):
-    # The SDK forces it as `namespace.name`, and the scripted server knows only the bare name.
-    monkeypatch.setattr(provider_rules, "_forced_functions", lambda _: ["git_commit"])
+def test_a_forced_tool_in_a_namespace_is_kept(model, ran):
     agent = agent_of(ran, model_settings=ModelSettings(tool_choice="repo.git_commit"))
     agent.tools[-1:] = tool_namespace(name="repo", description="Git", tools=agent.tools[-1:])
     model.script(ANSWER)

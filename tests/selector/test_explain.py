@@ -55,3 +55,10 @@ def test_the_debug_line_has_the_tools_and_none_of_the_users_text(tools, caplog, 
     assert len(caplog.messages) == 2
     assert all("get_weather (picked" in line and "Oslo" not in line for line in caplog.messages)
     assert not warnings()
+
+
+def test_it_explains_a_list_with_deferred_loading_too(tools):
+    messages = [user(WEATHER), *called("get_weather"), user("play some jazz")]
+    explanation = Selector(max_tools=1).explain(messages, with_search_tool(tools), deferred=True)
+    assert [tool.name for tool in explanation.offered] == ["get_weather", "find_tools"]
+    assert "stays as it is" in explanation.decision

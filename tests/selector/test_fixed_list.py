@@ -10,6 +10,7 @@ from agent_tool_router.selector.models import binds_thinking, claude_defers, gpt
 from tests.support import deferred_runs
 from tests.support.agent_messages import (
     anthropic_tool,
+    assistant,
     catalog,
     names,
     responses_tool,
@@ -84,7 +85,7 @@ def test_a_limit_holds_where_the_list_can_neither_change_nor_be_added_to():
     selector, tools = Selector(max_tools=3), with_search_tool(LARGE_CHAT_TOOLS)
     first, later = (
         names(selector.select(messages, tools, model="anthropic/claude-opus-5.6"))
-        for messages in ([user(WEATHER)], [user(WEATHER), user(MUSIC)])
+        for messages in ([user(WEATHER)], [user(WEATHER), assistant("Mild."), user(MUSIC)])
     )
     assert first == later
     assert len(first) == 3
@@ -173,7 +174,7 @@ def test_openais_form_reaches_into_a_deferred_namespace(llm_server):
     ("model", "binds", "defers"),
     [
         ("claude-opus-5-6", True, True),
-        ("openrouter/anthropic/claude-sonnet-5.5", True, True),
+        ("openrouter/anthropic/claude-sonnet-5.5", True, False),
         ("us.anthropic.claude-fable-5-1-20260801-v1:0", True, True),
         ("claude-opus-5-20260701", False, True),
         ("claude-haiku-4-5@20251001", False, True),
@@ -188,3 +189,71 @@ def test_openais_form_reaches_into_a_deferred_namespace(llm_server):
 )
 def test_what_a_models_name_says(model, binds, defers):
     assert (binds_thinking(model), claude_defers(model) or gpt_defers(model)) == (binds, defers)
+
+
+def loaded(messages, tools=None, tool_choice=None, selector=None, model=BINDING_CLAUDE):
+    tools = tools or with_search_tool(CLAUDE_TOOLS)
+    offered = (selector or Selector()).select(messages, tools, tool_choice, model=model)
+    return names(tool for tool in offered if not tool.get("defer_loading"))
+
+
+def test_a_conversation_that_opens_with_a_picture_keeps_its_list():
+    opening = [user([{"type": "image", "source": {"type": "url", "url": "cat.png"}}])]
+    assert loaded([*opening, assistant("A cat."), user(WEATHER)]) == loaded(opening)
+    assert len(loaded([assistant("How can I help?"), user(WEATHER)])) < 12
+
+
+def test_the_list_is_chosen_for_all_the_messages_of_the_first_request():
+    opening = [user("Context: I am on the Lisbon team."), user(MUSIC)]
+    assert "play_song" in loaded(opening)
+    assert loaded([*opening, assistant("Playing."), user(WEATHER)]) == loaded(opening)
+
+
+def test_a_tool_that_is_forced_later_is_declared_but_not_loaded():
+    messages, choice = [user(WEATHER), assistant("Mild."), user("go")], {"name": "run_sql"}
+    assert loaded(messages, tool_choice=choice) == loaded(messages[:1])
+    offered = Selector().select(
+        messages, with_search_tool(CLAUDE_TOOLS), choice, model=BINDING_CLAUDE
+    )
+    assert "run_sql" in names(offered)
+
+
+def test_a_deployments_name_defers_and_a_gateways_does_not():
+    messages = [user(WEATHER), assistant("Mild."), user(MUSIC)]
+    assert loaded(messages, model="prod-assistant") == loaded(messages[:1])
+    assert loaded(messages, model="anthropic/claude-opus-5.6") == names(CLAUDE_TOOLS)
+
+
+@pytest.mark.parametrize("max_tools", [3, None])
+def test_the_cache_mark_survives_on_the_search_tool(max_tools):
+    tools = with_search_tool(LARGE_CHAT_TOOLS)
+    tools[-1]["cache_control"] = {"type": "ephemeral"}
+    offered = Selector(max_tools=max_tools).select(WEATHER, tools, model=BINDING_CLAUDE)
+    assert offered[-1] is tools[-1]
+    assert len(offered) == (max_tools or len(LARGE_TOOLS)) + 1
+
+
+def test_one_conversation_cannot_change_the_fixed_list_of_another():
+    answers = iter([None, ["play_song"]])
+    selector = Selector(strategy=lambda _: next(answers))
+    first = loaded([user(WEATHER)], selector=selector)
+    loaded([user(WEATHER)], selector=selector)
+    assert loaded([user(WEATHER), assistant("Mild."), user("thanks")], selector=selector) == first
+
+
+def test_a_referenced_tool_is_declared_beside_a_list_that_cannot_change():
+    selector, messages = Selector(max_tools=1), [user(WEATHER), *OWN_SEARCH]
+    assert names(selector.select(messages, CLAUDE_TOOLS, model=BINDING_CLAUDE))[1:] == ["play_song"]
+    assert loaded(messages, CLAUDE_TOOLS, selector=selector) == ["get_weather"]
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"type": "function", "name": "home.run_sql"},
+        {"type": "allowed_tools", "tools": [{"type": "namespace", "name": "home"}]},
+    ],
+)
+def test_a_forced_tool_in_a_namespace_is_kept(choice):
+    [home] = Selector(max_tools=1).select(MUSIC, namespaced(), choice)
+    assert {"play_song", "run_sql"} <= set(names(home["tools"]))

@@ -55,6 +55,8 @@ def test_every_name_that_is_asked_for_is_found(wording, joint):
 def test_a_plain_word_is_a_name_only_in_a_list(tools):
     tools = [*tools, Tool("play", "Stage a drama"), Tool("shell", "Run a command")]
     assert Selector().search("play, shell", tools) == tools[-2:]
+    assert Selector().search("play shell", tools) == tools[-2:]
+    assert Selector().search("play, shell, teleport", tools)[:2] == tools[-2:]
     assert Selector().search("play a piece of music", tools)[0] is tools[NAMES.index("play_song")]
 
 

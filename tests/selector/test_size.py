@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agent_tool_router import Router, Selector
 from agent_tool_router.selector import with_search_tool
+from agent_tool_router.selector.search_tool import result_text
 from agent_tool_router.selector.sizing import FEWEST_TOOLS, MOST_TOOLS, list_size
 from agent_tool_router.tools import estimate_tokens, read_tool
 from tests.support.agent_messages import assistant, called, catalog, chat_tool, names, user
@@ -80,3 +81,12 @@ def test_a_limit_that_is_given_is_hard(query, max_tools, budget):
 @given(st.lists(st.floats(0, 1), max_size=100), st.floats(0.7, 5))
 def test_any_chances_give_a_size_within_bounds(chances, length):
     assert FEWEST_TOOLS <= list_size(chances, length, searchable=True) <= MOST_TOOLS
+
+
+def test_searches_never_grow_the_list_past_what_openai_accepts():
+    every, messages = names(LARGE_CHAT_TOOLS), [user(LONG)]
+    for found in (every[25:85], every[85:]):
+        messages += called("find_tools", result_text(found))
+    offered = names(Selector().select(messages, SEARCHABLE))
+    assert len(offered) == 128
+    assert {*every[85:], "find_order", "find_tools"} <= set(offered)

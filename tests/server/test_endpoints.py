@@ -119,6 +119,22 @@ def test_select_keeps_what_is_pinned_forced_called_or_built_in(client):
     assert response.json()["savings"]["tools"] == len(TOOLS)
 
 
+def test_select_counts_the_tools_of_a_namespace_and_each_of_two_equal_ones(client):
+    namespace = {"type": "namespace", "name": "home", "tools": RESPONSES_TOOLS}
+    answer = post(client, "/select", messages=WEATHER, tools=[namespace], max_tools=1).json()
+    assert answer["tools"] == [namespace | {"tools": RESPONSES_TOOLS[:1]}]
+    assert answer["savings"]["tools"] == len(TOOLS)
+    assert answer["savings"]["tokens_after"] == estimate_tokens(Tool(*TOOLS[0], SCHEMA))
+    savings = post(client, "/select", messages=WEATHER, tools=CHAT_TOOLS[:1] * 2).json()["savings"]
+    assert (savings["tools"], savings["tokens_saved"]) == (2, 0)
+
+
+def test_a_namespace_does_not_get_around_the_limit_on_tools(served_router):
+    namespace = {"type": "namespace", "name": "home", "tools": RESPONSES_TOOLS}
+    with serving(create_app(served_router, max_request_tools=5)) as client:
+        assert post(client, "/select", messages=WEATHER, tools=[namespace]).status_code == 422
+
+
 def test_select_holds_a_token_budget(client):
     answer = post(client, "/select", messages=WEATHER, tools=CHAT_TOOLS, token_budget=70).json()
     assert 0 < answer["savings"]["tokens_after"] <= 70

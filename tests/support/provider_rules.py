@@ -513,6 +513,7 @@ def _responses_search(request):
 
 def _responses_choice(request):
     known = [_name(tool) for tool, _ in _members(request.tools)]
+    known += [f"{space}.{_name(tool)}" for tool, space in _members(request.tools) if space]
     for item in history(request):
         if item.get("type") != "additional_tools" or not _gpt_before(request, (5, 6)):
             known += [_name(tool) for tool, _ in _brought(item)]

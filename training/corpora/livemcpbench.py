@@ -53,7 +53,10 @@ def _steps(row: Any) -> Iterator[tuple[str, list[tuple[str, Any]], str]]:
 
 
 def _executed(calls: list[tuple[str, Any]]) -> list[str]:
-    return [f"{a['server_name']}__{a['tool_name']}" for name, a in calls if name == _EXECUTE]
+    names = (f"{a['server_name']}__{a['tool_name']}" for name, a in calls if name == _EXECUTE)
+    # The model wrote spaces for the underscores in one server's name.
+    listed = {tool.name for tool in tools()}
+    return [name if name in listed else name.replace(" ", "_") for name in names]
 
 
 def runs(part: str) -> Iterator[dict[str, Any]]:
