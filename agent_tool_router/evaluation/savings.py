@@ -34,7 +34,7 @@ def summarise_replays(replays: Sequence[Replay]) -> Savings:
         bill=sum(own for own, _ in bills) / sum(whole for _, whole in bills),
         worst_bill=max(own / whole for own, whole in bills),
         costlier_runs=fmean(own > whole for own, whole in bills),
-        first_calls_on_offer=estimate(*zip(*calls, strict=True)),
+        first_calls_on_offer=estimate([hit for hit, _ in calls], [run for _, run in calls]),
         runs_with_no_miss=fmean(all(replay.first_calls) for replay in replays),
         list_changes=fmean(replay.bill.changes for replay in replays),
         tools_offered=fmean(count for count, _ in offers),

@@ -59,7 +59,7 @@ class _ClaudeLoading(Loading):
 
     def _with_loads(self, messages: list[Message], declared: Declared[Any]) -> dict[str, Any]:
         known = set(map(name_of, [*declared.loaded, *declared.deferred]))
-        sent, referenced = [], set()
+        sent, referenced = [], set[str]()
         for message in messages:
             if result := _search_result(message):
                 content = claude_content(result, known)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import litellm
+from litellm.exceptions import BadRequestError
 from litellm.litellm_core_utils.fallback_utils import resolve_fallbacks
 from litellm.types.utils import LlmProviders
 from litellm.utils import ProviderConfigManager
@@ -33,7 +34,8 @@ class Route:
     def through(cls, completion: Callable[..., Any], request: Deployment) -> "Route":
         """For a call of `completion`. If that is a router's method, the model is an alias."""
         while isinstance(completion, functools.partial):
-            completion, request = completion.func, {**completion.keywords, **request}
+            request = {**completion.keywords, **request}
+            completion = completion.func
         router: Any = getattr(completion, "__self__", None)
         if not type(router).__module__.startswith("litellm.router"):
             return cls.of(request)
@@ -84,7 +86,7 @@ def _defers(deployment: Deployment, messages_api: bool) -> bool:
         return False
     try:
         model, provider, *_ = litellm.get_llm_provider(model, provider)
-    except litellm.BadRequestError:
+    except BadRequestError:
         return False
     if provider not in _DEFERRING_PROVIDERS:
         return False

@@ -130,7 +130,7 @@ class Selection:
         if excess <= 0 or self._fixed:
             return set()
         tool_list, calls = self._tool_list, self._conversation.calls
-        *earlier, latest = [[], *filter(None, map(loaded_by, calls))]
+        *earlier, latest = [list[str](), *filter(None, map(loaded_by, calls))]
         found = tool_list.positions(name for names in earlier for name in names)
         needed = {*tool_list.positions([*self._conversation.called, *latest]), *self._forced}
         spare = dict.fromkeys([*found, *reversed(list(offer.picks))])

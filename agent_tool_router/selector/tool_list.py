@@ -70,7 +70,7 @@ class ToolList:
 
     def forced(self, names: Iterable[str]) -> list[int]:
         """The positions for a `tool_choice`, which may name a namespace or `namespace.tool`."""
-        return [p for name in names for p in self.positions([name]) or self._within.get(name, ())]
+        return [p for name in names for p in self.positions([name]) or self._within.get(name, [])]
 
     @functools.cached_property
     def _within(self) -> dict[str, list[int]]:
