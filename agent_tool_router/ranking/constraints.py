@@ -12,7 +12,7 @@ from agent_tool_router.ranking.first_stage import FirstStage
 
 Scores = NDArray[np.float64]
 
-ASKED_SCORE, RAISED_BY_RESULTS = 0.3, 3
+ASKED_SCORE, BEST_PENDING_SCORE, RAISED_BY_RESULTS = 0.3, 0.1, 3
 _LIKELY, _SHORT_QUERY_WORDS = 0.5, 8
 _NAMED_SERVER_PLACES = (2, 5)
 
@@ -22,7 +22,9 @@ def limit_results(without: Scores, with_results: Scores, pending: NDArray[np.boo
 
     Anyone may have written a result, so it must not push out what the user asked for.
     """
-    asked = pending & (without >= min(ASKED_SCORE, without.max()))
+    # The tool that was just called may be the best, and the one that was asked for then comes next.
+    best = max(without[pending].max(initial=0), min(BEST_PENDING_SCORE, without.max()))
+    asked = pending & (without >= min(ASKED_SCORE, best))
     ceiling = np.nextafter(without[asked].min(initial=1), 0)
     raised = np.argsort(without - with_results, kind="stable")
     raised = raised[~asked[raised]][:RAISED_BY_RESULTS]

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from agent_tool_router.selector.costs import REWRITE
 from agent_tool_router.selector.sizing import LONGEST_LIST, Limits, selection_pays
 
-LEAST_GAIN, MOST_GAIN = 0.1, 0.7
+LEAST_GAIN, MOST_GAIN = 0.1, 0.6
 """The gain in total score that justifies a change: if the prompt is tiny, and if it is huge."""
 
-MISS_TOKENS = 15_000
+MISS_TOKENS = 40_000
 """The cost of a change at which the gain that it takes is halfway between those two."""
 
 NO_SEARCH_SHARE = 0.3
-"""The share of that gain that is enough at a new message, if a miss could not be recovered from."""
+"""How much the cost counts at a new message, if a miss could not be recovered from."""
 
 TURN_FADE, STEP_FADE = 0.3, 0.7
 """The factor by which a picked tool's priority fades, at a new message and at a later step."""
@@ -54,8 +54,8 @@ class Policy:
 
     def gain_needed(self, tokens_to_rewrite: int, new_turn: bool) -> float:
         cost = REWRITE * tokens_to_rewrite
-        gain = LEAST_GAIN + (MOST_GAIN - LEAST_GAIN) * cost / (cost + MISS_TOKENS)
-        return gain * (NO_SEARCH_SHARE if new_turn and not self.searchable else 1)
+        share = NO_SEARCH_SHARE if new_turn and not self.searchable else 1
+        return LEAST_GAIN + (MOST_GAIN - LEAST_GAIN) * share * cost / (cost + MISS_TOKENS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,8 @@ FEWEST_TOOLS, MOST_TOOLS = 3, 64
 NO_SEARCH_FACTOR = 1.5
 """How many times more tools are offered if the model cannot search for one that is missing."""
 
-PLAIN_WORDS, LENGTH_POWER, SHORTEST, LONGEST = 11, 1.6, 0.7, 5.0
-GROWTH_TOKENS = 2500
+PLAIN_WORDS, LENGTH_POWER, SHORTEST, LONGEST = 11, 2.2, 0.7, 5.0
+GROWTH_TOKENS = 4000
 """How far the conversation is expected to grow before a miss, for each unit of a task's length."""
 
 FEW_TOOLS, FEW_TOKENS = 10, 2500

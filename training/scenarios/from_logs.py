@@ -16,7 +16,7 @@ from agent_tool_router.tools import Tool
 from training import bundle
 from training.corpora import bfcl, dialogues, single_turn
 from training.corpora.corpus import Corpus, in_order
-from training.corpora.requests import as_trace
+from training.corpora.requests import as_trace, batch_of, mcp_tools, pooled_tools, requests
 from training.corpora.runs import Catalog
 from training.corpora.servers import well_known_tools
 from training.renaming import as_functions, renamed
@@ -30,6 +30,16 @@ _ASKED_A_FOLD, _MOST_STEPS = 450, 64
 
 def _fold(task: str | None) -> int:
     return int(position(f"logs {task}") * _FOLDS)
+
+
+def _well_known_logs() -> list[Case]:
+    """The encoder's requests for the well-known servers, on which the bundle is fitted too."""
+    return [case for case in requests("train") if case.gold and batch_of(case).startswith("mcp")]
+
+
+def _untested_mcp_tools() -> list[Tool]:
+    held_out = {tool.server for part in ("dev", "test") for tool in pooled_tools(requests(part))}
+    return [tool for tool in mcp_tools().values() if tool.server not in held_out]
 
 
 class LogScenarios(Maker):
@@ -137,11 +147,14 @@ class LogScenarios(Maker):
     def _like_the_bundle(self, fold: int) -> Job:
         """Thousands of tools from many corpora, with a next-tool model that only continues.
 
-        The made-up APIs have no logs, like the tools that a user adds to the bundled catalog.
+        As in the bundled catalog, most tools have no logs and are seldom the one that is needed.
+        The made-up APIs have none either, but are asked for, like the tools that a user adds.
         """
         own = [*self.toucan, *self.well_known]
-        logs = {"requests": [as_trace(case) for case in own if _fold(case.task) != fold]}
-        asked = self._sample([case for case in own if _fold(case.task) == fold], 0.5)
+        logged = [*(case for case in own if _fold(case.task) != fold), *_well_known_logs()]
+        logs = {"requests": list(map(as_trace, logged))}
+        asked = [*self._sample(self.toucan, 0.5), *self.well_known, *self.well_known]
+        asked = [case for case in asked if _fold(case.task) == fold]
         trained = {c.task for m in self.public for c in m.cases}
         steps: list[Case] = []
         for name, loaders in bundle.CORPORA.items():
@@ -152,11 +165,11 @@ class LogScenarios(Maker):
             asked += [c for c in request_cases(held_out) if not c.history and name != "tau"]
             if name in bundle.SEQUENCES:
                 steps += (case for case in self._steps(held_out, 0.4) if case.history)
-        added, unlogged = as_functions(self.api_tools, self._sample(self.api_requests, 0.8))
-        tools = [*added, *bundle.public_tools(), *self.toucan_tools, *well_known_tools()]
+        added, unlogged = as_functions(self.api_tools, self._sample(self.api_requests, 0.45))
+        tools = [*added, *bundle.public_tools(), *_untested_mcp_tools(), *well_known_tools()]
         model = self._model(list({tool.name: tool for tool in tools}.values()))
         yield self._scenario(bundle.fit_public(model, logs), asked + unlogged, steps)
-        yield self._scenario(model, self._sample(asked, 0.6))
+        yield self._scenario(model, self._sample(asked, 0.4))
 
     def _with_jargon(self, tools: Sequence[Tool], cases: Sequence[Case]) -> Job:
         """Logs with repeated queries, some mapped to an unrelated tool, as a team's jargon is."""
