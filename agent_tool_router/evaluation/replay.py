@@ -112,10 +112,11 @@ def _steps(conversation: Conversation) -> Iterator[tuple[list[Message], list[Cal
     """For each request, the messages that are new in it, and the calls that the model then made."""
     added: list[Message] = []
     system = said = ""
-    for turn in conversation.turns:
+    for number, turn in enumerate(conversation.turns):
         # Turns and calls hold the agent's latest text, which is new only if it differs.
-        if turn.said_before != said:
-            added.append({"role": "assistant", "content": turn.said_before})
+        reply = turn.said_before if turn.said_before != said else ""
+        if reply or number:
+            added.append({"role": "assistant", "content": reply})
         if turn.system != system:
             added.append({"role": "system", "content": turn.system[len(system) :]})
             system = turn.system

@@ -22,7 +22,8 @@ def own_tools(mark):
 def test_a_requests_tools_do_not_reach_the_disk(client, tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     routed = client.post("/route", json={"query": "weather", "tools": own_tools("one")})
-    selected = client.post("/select", json={"messages": "weather", "tools": own_tools("two")})
+    step = {"messages": "weather", "tools": own_tools("two"), "max_tools": 10}
+    selected = client.post("/select", json=step)
     assert len(routed.json()["tools"]) == 3
     assert len(selected.json()["tools"]) < len(TOOLS)
     assert list(tmp_path.iterdir()) == []
@@ -51,7 +52,8 @@ def test_a_failure_is_logged_without_the_request(client, caplog, monkeypatch):
 
     monkeypatch.setattr(Router, "rank", fail)
     routed = client.post("/route", json={"query": "my diagnosis"})
-    selected = client.post("/select", json={"messages": "my diagnosis", "tools": own_tools("")})
+    step = {"messages": "my diagnosis", "tools": own_tools(""), "max_tools": 10}
+    selected = client.post("/select", json=step)
     assert routed.status_code == 500
     assert len(selected.json()["tools"]) == len(TOOLS)
     assert caplog.text.count("KeyError") >= len(caplog.records) == 2
