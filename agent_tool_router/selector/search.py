@@ -8,12 +8,12 @@ from agent_tool_router.index.traits import FINDS, READS, traits_of
 from agent_tool_router.selector.search_tool import SEARCH_RESULTS, result_text
 from agent_tool_router.selector.sizing import FEWEST_TOOLS, MOST_TOOLS
 from agent_tool_router.selector.tool_list import ToolList
+from agent_tool_router.tools.names import LOOKS_LIKE_CODE
 
 _LIKELY, _PLAUSIBLE = 0.0003, 0.01
 """The least scores of a tool that is shown if there is room, and of one that is counted."""
 _RANKED, _SERVED, _LOOK_UPS = 100, 3, 3
 _WORD = re.compile(r"\w(?:[\w./-]*\w)?")
-_LOOKS_LIKE_CODE = re.compile(r"[_./-]|[a-z][A-Z]")
 _AROUND_NAMES = frozenset(("and", "select", "load", "the", "tool", "tools"))
 
 
@@ -61,7 +61,7 @@ def _named(query: str, tool_list: ToolList) -> tuple[list[int], bool]:
     ]
     items = {item.strip() for item in query.split(",")} if "," in query else set()
     plain = not others and sum(map(bool, said.values())) > 1
-    asked = (w for w in said if plain or w in items or _LOOKS_LIKE_CODE.search(w))
+    asked = (w for w in said if plain or w in items or LOOKS_LIKE_CODE.search(w))
     named = list(dict.fromkeys(position for word in asked for position in said[word]))
     return named, bool(named) and not others
 

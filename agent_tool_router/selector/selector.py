@@ -36,7 +36,6 @@ Entry = TypeVar("Entry")
 Key = Callable[[Any], Any] | None
 """Converts a framework's tool to a form that a router reads. None means always offer it."""
 
-FAILED_OPEN = "tool selection failed, so all tools are offered: %r"
 _CLAUDE_CALL = "toolu_"  # Other models behind the Messages API give their calls other ids.
 _log = logging.getLogger(__name__)
 
@@ -323,7 +322,7 @@ def _failing_open() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        _log.warning(FAILED_OPEN, error)
+        _log.warning("tool selection failed, so all tools are offered: %r", error)
 
 
 @contextlib.contextmanager

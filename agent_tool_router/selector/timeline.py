@@ -36,12 +36,12 @@ class Timeline:
         while at >= start and (offer := offers.get(keys[at])) is None:
             at -= 1
         if at < start or offer is None:
-            offer = self.kept_before(start)
+            offer = self._kept_before(start)
         for number in range(at + 1, last + 1):
             offer = offers[keys[number]] = self._next(offer, number, choices[number])
         return offer
 
-    def kept_before(self, number: int) -> Offer:
+    def _kept_before(self, number: int) -> Offer:
         """An offer of the pinned tools, and those called or found before step `number`."""
         names = (name for step in self.points.steps[:number] for name in step.kept)
         return Offer().keeping([*self._tool_list.pinned, *self._tool_list.positions(names)])

@@ -10,6 +10,9 @@ MAX_NAME_LENGTH = 64
 _MAX_PREFIX_LENGTH = 32
 _DIGEST_LENGTH = 8
 
+LOOKS_LIKE_CODE = re.compile(r"[_./-]|[a-z][A-Z]")
+"""Tells a tool's name from an ordinary word, in a sentence that a model wrote."""
+
 
 def server_prefixes(servers: Sequence[str]) -> dict[str, str]:
     """Each server's prefix. No prefix contains the separator, so a tool's name gives its server."""
