@@ -42,6 +42,12 @@ def _untested_mcp_tools() -> list[Tool]:
     return [tool for tool in mcp_tools().values() if tool.server not in held_out]
 
 
+def _as_opening_requests(traces: Sequence[Trace]) -> list[Trace]:
+    """Each conversation's first message, with all the calls that it led to in later turns."""
+    calls = {(t.conversation, (*t.context, t.query)[0]): (*t.history, *t.tools) for t in traces}
+    return [Trace(query, in_order(names), task=task) for (task, query), names in calls.items()]
+
+
 class LogScenarios(Maker):
     def jobs(self) -> Iterator[Job]:
         for fold, covered in enumerate((0.05, 0.3, 0.6, 1.0)):
@@ -158,11 +164,12 @@ class LogScenarios(Maker):
         trained = {c.task for m in self.public for c in m.cases}
         steps: list[Case] = []
         for name, loaders in bundle.CORPORA.items():
-            traces = bundle.bundled_traces(name, loaders[0]().train)
+            traces = bundle.bundled_traces(name, (t for load in loaders for t in load().train))
             logs[name] = [t for t in traces if _fold(t.conversation) != fold][:4000]
             held_out = [t for t in traces if _fold(t.conversation) == fold]
             held_out = [t for t in held_out if name == "tau" or t.conversation in trained]
-            asked += [c for c in request_cases(held_out) if not c.history and name != "tau"]
+            whole = _as_opening_requests(held_out) if name == "tau" else held_out
+            asked += [case for case in request_cases(whole) if not case.history]
             if name in bundle.SEQUENCES:
                 steps += (case for case in self._steps(held_out, 0.4) if case.history)
         added, unlogged = as_functions(self.api_tools, self._sample(self.api_requests, 0.45))
