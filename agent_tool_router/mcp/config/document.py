@@ -4,14 +4,13 @@ import dataclasses
 import json
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from agent_tool_router.errors import import_extra
+from agent_tool_router.files.documents import read_document
 from agent_tool_router.mcp.config.entry import ServerEntry
 from agent_tool_router.mcp.config.servers import ConfigError, ServerConfig, SkippedServer
 
@@ -132,39 +131,16 @@ def _is_names(value: Any) -> bool:
 
 
 def _parse(path: Path) -> Any:
-    jsonc = import_extra("jsonc", "mcp")
-
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key for key, _ in pairs).items():
             if count > 1:
                 raise ConfigError(f"{path}: the key {key!r:.80} appears twice in one object")
         return dict(pairs)
 
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_CONFIG_BYTES + 1)
-        if len(data) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path}: the file is over {MAX_CONFIG_BYTES:,} bytes")
-        text = data.decode(json.detect_encoding(data))
-        if not text.strip():
-            raise ConfigError(f"{path}: the file is empty")
-        return jsonc.loads(text, object_pairs_hook=without_repeats)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: the file is not UTF-8 text") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: the JSON is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}: not valid JSON {_location(error, text)}: {error.msg}") from None
+    def decode(data: bytes) -> str:
+        return data.decode(json.detect_encoding(data))
 
-
-def _location(error: json.JSONDecodeError, text: str) -> str:
-    keys = re.findall(r'"([\w .-]{1,80})"\s*:', error.doc[: error.pos])
-    # The parser drops comments with their line ends, so after one its line numbers are off.
-    if not keys or text.startswith(error.doc[: error.pos]):
-        return f"at line {error.lineno}"
-    return f"after the key {keys[-1]!r}"
+    return read_document(path, MAX_CONFIG_BYTES, decode, without_repeats, ConfigError)
 
 
 def _server_table(document: Any, source: str) -> Mapping[str, Any]:
