@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -19,7 +20,10 @@ from agent_tool_router.conversations.state import AgentState, read_state
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.errors import InputError, ToolError
+from agent_tool_router.hints import Hints, read_hints
+from agent_tool_router.hints.names import unknown_name_warnings
 from agent_tool_router.model.context import recent
+from agent_tool_router.model.encoded_hints import EncodedHints
 from agent_tool_router.model.model import Model
 from agent_tool_router.ranking.classic import classic_top
 from agent_tool_router.ranking.first_stage import signal_scores
@@ -34,6 +38,7 @@ from agent_tool_router.tools import Tool, read_tools
 Texts = Sequence[str] | None
 State = Mapping[str, Any] | AgentState | None
 _CLASSIC_ALPHA, _CLASSIC_DEPTH = 0.1, 200
+_log = logging.getLogger(__name__)
 
 
 class Router:
@@ -84,6 +89,11 @@ class Router:
     def sources(self) -> list[dict[str, Any]]:
         """The training data. Each source has a `name`, the `part` it trained and a `count`."""
         return [dict(source) for source in self._model.sources]
+
+    @property
+    def hints(self) -> dict[str, Any]:
+        """A copy of the router's hints, as `with_hints` takes them."""
+        return (self._model.hints.hints if self._model.hints else Hints()).to_dict()
 
     def __repr__(self) -> str:
         return f"<Router of {len(self.tools):,} tools>"
@@ -226,6 +236,27 @@ class Router:
         if len(index.numbers.keys() - names | {tool.name for tool in added}) > MAX_TOOLS:
             raise ToolError(f"add: a router holds at most {MAX_TOOLS:,} tools")
         return self._with(tool_index=index.edited(added, names, self.encoder))
+
+    def with_hints(self, hints: Mapping[str, Any] | Location) -> "Router":
+        """A new router that ranks with these hints, in place of any that this router has.
+
+        `hints` is a hints file or the mapping that one holds. They never change a tool's
+        definition. A name that is no tool's gives a warning, and counts once there is such a tool.
+        """
+        read, index = read_hints(hints), self._model.tool_index
+        router = self._with(
+            hints=EncodedHints.of(read, index, self.encoder) if read.names else None
+        )
+        if index.tools:
+            router.check_hints()
+        return router
+
+    def check_hints(self) -> None:
+        """Warn of each name in the hints that is no tool's, with the nearest names."""
+        if hints := self._model.hints:
+            unknown = hints.unknown_names(self._model.tool_index)
+            for warning in unknown_name_warnings(unknown, self.tools):
+                _log.warning("%s", warning)
 
     def with_encoder(self, encoder: Encoder) -> "Router":
         """A new router with an equivalent encoder: the same model behind another cache, say."""

@@ -12,7 +12,7 @@ from agent_tool_router.storage import save_model
 from agent_tool_router.storage.folder import check_writable
 from training.bundle import build_bundle
 from training.material import encoder_data, ranker_data
-from training.recipe import MINILM, build_base, build_encoders, keep_encoder
+from training.recipe import MINILM, add_hint_ranker, build_base, build_encoders, keep_encoder
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -27,7 +27,7 @@ def main(
     catalog: Annotated[bool, typer.Option(help="Add the public catalog.")] = True,
     work: Annotated[Path, typer.Option(help="Holds checkpoints.")] = Path("build/training"),
 ) -> None:
-    """Fine-tune the encoder, train the ranker and index the catalog."""
+    """Fine-tune the encoder, train the rankers and index the catalog."""
     if sys.platform == "linux":
         # Otherwise glibc returns each step's activations to the kernel, and faults them in again.
         for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
@@ -40,7 +40,9 @@ def main(
             if encoder
             else build_encoders(base, for_encoder, epochs, work)
         )
-        model = build_base(*encoders, for_encoder, ranker_data(), work)
+        for_ranker = ranker_data()
+        model = build_base(*encoders, for_encoder, for_ranker, work)
+        model = add_hint_ranker(model, encoders[1], for_ranker, work)
         save_model(build_bundle(model) if catalog else model, out)
     except RouterError as error:
         sys.exit(f"error: {error}")

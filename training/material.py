@@ -12,6 +12,7 @@ from agent_tool_router.tools import Tool
 from training.corpora import bfcl, single_turn
 from training.corpora.apis import apis
 from training.corpora.corpus import Corpus
+from training.corpora.hints import Taught, taught
 from training.corpora.requests import pooled_tools, requests
 from training.corpora.runs import Catalog, catalogs, pastes
 
@@ -38,6 +39,7 @@ class Data:
     materials: Sequence[Material]
     catalogs: Sequence[Catalog] = ()
     pastes: Sequence[str] = ()
+    taught: Sequence[Taught] = ()
 
     @property
     def tools(self) -> list[Tool]:
@@ -57,7 +59,7 @@ def encoder_data() -> Data:
 
 
 def ranker_data() -> Data:
-    return Data(_ranker_material(), catalogs("ranker"), pastes()[1::2])
+    return Data(_ranker_material(), catalogs("ranker"), pastes()[1::2], taught("ranker"))
 
 
 def _shuffled(corpus: Corpus) -> list[Case]:

@@ -1,4 +1,4 @@
-"""Train the ranker's two networks."""
+"""Train the ranker's two networks, and the hint ranker."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from agent_tool_router.model.network import NEIGHBOUR_FEATURES, RELATIONS, member_logits
-from agent_tool_router.model.ranker import Ranker, confidence_inputs
+from agent_tool_router.model.network import member_logits, neighbour_features
+from agent_tool_router.model.ranker import HintRanker, Ranker, confidence_inputs
 from training.shortlists import Shortlist
 
 EPOCHS, CONFIDENCE_EPOCHS = 8, 5
 # An ensemble, since on unfamiliar catalogs one network varies by several points with its seed.
 MEMBERS, WIDTH, HIDDEN = 3, 64, 32
+HINT_MEMBERS, HINT_EPOCHS = 2, 5
 _LISTS_PER_BATCH = 128
 _MOST_NEEDS = 16
 _SURPLUS_TARGET = 0.5
@@ -35,9 +36,28 @@ class _Batch(NamedTuple):
 
 def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ranker:
     """A copy of `start` with newly trained scoring and confidence networks."""
+    network, groups = _train_scoring(lists, seed, MEMBERS, EPOCHS, adjusts=False)
+    with torch.no_grad():
+        logits = [row for g in groups for row in network(_padded(g))[1].mean(1).cpu().numpy()]
+    confidence = _train_confidence(zip((item for g in groups for item in g), logits, strict=True))
+    typical = network.mean.cpu().numpy()
+    return dataclasses.replace(
+        start, layers=network.arrays(), confidence_layers=confidence, typical=typical
+    )
+
+
+def train_hint_ranker(start: HintRanker, lists: Sequence[Shortlist], seed: int = 0) -> HintRanker:
+    network, _ = _train_scoring(lists, seed, HINT_MEMBERS, HINT_EPOCHS, adjusts=True)
+    return dataclasses.replace(start, layers=network.arrays())
+
+
+def _train_scoring(
+    lists: Sequence[Shortlist], seed: int, members: int, epochs: int, *, adjusts: bool
+) -> tuple["_ScoringNetwork", list[list[Shortlist]]]:
+    """The trained network, and the lists in their batches."""
     torch.manual_seed(seed)
     sample = np.concatenate([item.features for item in lists[::23]]).astype(np.float32)
-    network = _ScoringNetwork(sample)
+    network = _ScoringNetwork(sample, members, len(lists[0].relations), adjusts)
     # Lists of about one size share a batch, but from all scenarios.
     jitter = np.random.default_rng(seed).uniform(0.85, 1.15, len(lists))
     order = np.argsort([len(item.needs) for item in lists] * jitter)
@@ -46,14 +66,8 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
         for part in np.array_split(order, 1 + len(order) // _LISTS_PER_BATCH)
     ]
     # Each batch is padded when it is used, since all of them would take as much memory again.
-    _optimise(network, groups, lambda g: _ranking_loss(network, _padded(g)), EPOCHS, "Ranker")
-    with torch.no_grad():
-        layers = {name: values.cpu().numpy() for name, values in network.layers().items()}
-        logits = [row for g in groups for row in network(_padded(g))[1].mean(1).cpu().numpy()]
-    confidence = _train_confidence(zip((lists[at] for at in order), logits, strict=True))
-    return dataclasses.replace(
-        start, layers=layers, confidence_layers=confidence, typical=sample.mean(axis=0)
-    )
+    _optimise(network, groups, lambda g: _ranking_loss(network, _padded(g)), epochs, "Ranker")
+    return network, groups
 
 
 class _Standardised(nn.Module):
@@ -85,20 +99,27 @@ class _Standardised(nn.Module):
         folded = (weight, bias - self.mean @ weight, *(values * 1 for values in rest))
         return dict(zip(self.names, folded, strict=True))
 
+    def arrays(self) -> dict[str, Any]:
+        return {name: values.detach().cpu().numpy() for name, values in self.layers().items()}
+
 
 class _ScoringNetwork(_Standardised):
-    def __init__(self, sample: NDArray[np.float32]) -> None:
+    def __init__(
+        self, sample: NDArray[np.float32], members: int, relations: int, adjusts: bool
+    ) -> None:
         super().__init__(sample)
-        self.add("input", sample.shape[1], MEMBERS * WIDTH)
-        self.add("hidden", MEMBERS, WIDTH, HIDDEN)
-        self.add("first", MEMBERS, HIDDEN, 1)
-        self.add("joined", MEMBERS, HIDDEN, HIDDEN)
-        self.add("neighbours", MEMBERS, NEIGHBOUR_FEATURES, HIDDEN, bias=False)
-        self.add("final", MEMBERS, HIDDEN, 1)
+        self.adjusts = adjusts
+        self.add("input", sample.shape[1], members * WIDTH)
+        self.add("hidden", members, WIDTH, HIDDEN)
+        self.add("first", members, HIDDEN, 1)
+        self.add("joined", members, HIDDEN, HIDDEN)
+        self.add("neighbours", members, neighbour_features(relations), HIDDEN, bias=False)
+        self.add("final", members, HIDDEN, 1)
 
     def forward(self, batch: _Batch) -> tuple[Tensor, Tensor]:
         features, present = batch.features.float(), batch.needs != _PADDING
-        return member_logits(self.layers(), features, batch.relations / 255, present, torch)
+        relations = batch.relations / 255
+        return member_logits(self.layers(), features, relations, present, torch, self.adjusts)
 
 
 class _ConfidenceNetwork(_Standardised):
@@ -137,7 +158,7 @@ def _train_confidence(scored: Iterable[tuple[Shortlist, NDArray[Any]]]) -> dict[
 
     parts = torch.split(torch.randperm(len(labels)).to(_DEVICE), 512)
     _optimise(network, parts, loss, CONFIDENCE_EPOCHS, "Confidence")
-    return {name: values.detach().cpu().numpy() for name, values in network.layers().items()}
+    return network.arrays()
 
 
 def _optimise(
@@ -161,7 +182,7 @@ def _optimise(
 def _padded(lists: Sequence[Shortlist]) -> _Batch:
     count, size = len(lists), max(len(item.needs) for item in lists)
     features = np.zeros((count, size, lists[0].features.shape[1]), np.float16)
-    relations = np.zeros((count, len(RELATIONS), size, size), np.uint8)
+    relations = np.zeros((count, len(lists[0].relations), size, size), np.uint8)
     needs, targets = np.full((count, size), _PADDING), np.zeros((count, size), np.float32)
     for row, item in enumerate(lists):
         own = slice(len(item.needs))
@@ -190,4 +211,4 @@ def _ranking_loss(network: _ScoringNetwork, batch: _Batch) -> Tensor:
     wanted = targets * torch.where(surplus, _SURPLUS_TARGET, 1)
     each = nn.functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
     losses = (ordering + 0.5 * (each * (needs != _PADDING)).sum(2)).mean(0)
-    return 0.3 * losses[:MEMBERS].mean() + losses[MEMBERS:].mean()
+    return 0.3 * losses[: first.shape[1]].mean() + losses[first.shape[1] :].mean()

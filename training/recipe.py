@@ -1,6 +1,7 @@
 """The stages that build a model, from a base encoder to a saved folder."""
 
 import dataclasses
+import functools
 import hashlib
 import inspect
 from pathlib import Path
@@ -13,7 +14,7 @@ from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.onnx_encoder import onnx_encoder
 from agent_tool_router.encoding.vectors import unit
 from agent_tool_router.model.model import Model
-from agent_tool_router.model.ranker import Ranker
+from agent_tool_router.model.ranker import HintRanker, Ranker
 from agent_tool_router.text.passages import tool_text
 from training.augment import buried
 from training.batches import BatchMaker
@@ -22,9 +23,10 @@ from training.export import export_encoder
 from training.finetune import blend, finetune, load_base
 from training.material import Data
 from training.priors import learn_priors
-from training.ranker import train_ranker
+from training.ranker import train_hint_ranker, train_ranker
 from training.scenarios import MAKERS
-from training.shortlists import feature_names, shortlists
+from training.scenarios.with_hints import HINT_MAKERS
+from training.shortlists import feature_names, hint_shortlist, shortlist, shortlists
 from training.term_weights import learn_term_weights
 from training.weak_encoder import WeakEncoder
 
@@ -34,6 +36,18 @@ TUNED_SHARE = 0.85
 # The ranker also sees some of its requests scored with no priors, as by a model of an earlier
 # format, and by the base encoder and a useless one, for users who bring their own.
 _NO_PRIORS_SHARE, _UNTUNED_SHARE, _WEAK_SHARE = 0.15, 0.2, 0.1
+_UNTUNED_HINTS_SHARE = 0.12
+# The ranker's features that the hint ranker also reads. None is of results, which anyone may write.
+_READ_WITH_HINTS = (
+    *("request.words", "request.clauses", "request.has_id", "request.no_tool", "request.tools"),
+    *("request.is_step", "request.within_turn", "request.calls", "request.messages"),
+    *("request.search", "request.looks_up", "request.tuned", "tool.reads", "tool.finds"),
+    *("encoder.query", "encoder.query_gap", "encoder.query_server", "encoder.clause"),
+    *("lexical.text", "lexical.covered", "context.situation", "assistant.dense"),
+    *("history.is_any", "history.is_last", "history.with_any"),
+    *("usage.count", "usage.dense_gap", "usage.familiar", "transitions.total"),
+    *("next_tool.log_chance", "next_tool.peak", "next_tool.density"),
+)
 _AXES_SAMPLE = 8000
 _FINE_TUNING: tuple[Any, ...] = (finetune, BatchMaker, ExampleMaker, buried, tool_text)
 
@@ -102,6 +116,23 @@ def build_base(
     )
     makers = [kind(base, for_ranker, share) for base, share in bases for kind in MAKERS]
     key = _digest(tuned.identity, untuned.identity, for_encoder, for_ranker, _code_of_features())
-    ranker = train_ranker(blank, shortlists(makers, blank.columns, work / f"features-{key}"))
+    make = functools.partial(shortlist, columns=blank.columns)
+    ranker = train_ranker(blank, shortlists(makers, make, work / f"features-{key}"))
     sources = (*for_encoder.sources("encoder"), *for_ranker.sources("ranker"))
     return dataclasses.replace(model, ranker=ranker, sources=sources)
+
+
+def add_hint_ranker(model: Model, untuned: Encoder, data: Data, work: Path) -> Model:
+    """The model with a hint ranker, which is trained on the logits of its ranker."""
+    own = sorted(feature_names(model, "hints"), key=lambda name: name != "hints.hinted")
+    blank = HintRanker((*own, *_READ_WITH_HINTS), {})
+    general = Model.without_tools(untuned, untuned.calibrate(), model.ranker)
+    bases = ((model, 1.0), (general, _UNTUNED_HINTS_SHARE))
+    makers = [kind(base, data, share) for base, share in bases for kind in HINT_MAKERS]
+    weights = [layer.tobytes() for layer in model.ranker.layers.values()]
+    key = _digest(model.encoder.identity, untuned.identity, data, weights, _code_of_features())
+    make = functools.partial(hint_shortlist, columns=blank.columns)
+    hint_ranker = train_hint_ranker(blank, shortlists(makers, make, work / f"hints-{key}"))
+    count = sum(len(t.hints.examples) + len(t.hints.tasks) for t in data.taught)
+    source = {"name": "hints", "part": "ranker", "count": count}
+    return dataclasses.replace(model, hint_ranker=hint_ranker, sources=(*model.sources, source))

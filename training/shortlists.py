@@ -5,7 +5,7 @@ import functools
 import multiprocessing
 import os
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,15 @@ from tqdm import tqdm
 from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.common.cores import cores
 from agent_tool_router.conversations.state import AgentState
+from agent_tool_router.conversations.traces import read_trace
 from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.hints import Hints, ToolHints
 from agent_tool_router.learning import fit_model
 from agent_tool_router.model.context import recent
 from agent_tool_router.model.model import Model
+from agent_tool_router.model.ranker import hint_inputs
 from agent_tool_router.ranking.candidates import Candidates
 from agent_tool_router.ranking.features import Features, features_of
 from agent_tool_router.ranking.first_stage import FirstStage
@@ -28,6 +32,7 @@ from agent_tool_router.ranking.request import Request
 from agent_tool_router.text.passages import tool_text
 from agent_tool_router.tools import Tool
 from training.scenarios.maker import Job, Maker
+from training.scenarios.with_hints import hinted
 
 LATER_TARGET = 0.35
 """The target score of a tool that a run calls, but not at this step."""
@@ -46,14 +51,20 @@ class Shortlist:
     """Whether the catalog has a tool for the request, among the candidates or not."""
 
 
-def feature_names(base: Model) -> tuple[str, ...]:
-    """Every feature that the router computes, found by a request that has everything."""
+Shortlister = Callable[[Model, Case], Shortlist | None]
+
+
+def feature_names(base: Model, signal: str = "") -> tuple[str, ...]:
+    """The ranker's features, or those of the signal `hints`, found by a request that has all."""
     index = base.tool_index.for_tools([Tool("files__read"), Tool("files__send")], base.encoder)
     logs = [{"query": "mail it", "calls": ["files__read", "files__send"]}]
     model = fit_model(dataclasses.replace(base, tool_index=index), logs)
     state = AgentState("reading", ("text",), "help")
     case = Case("read my files and send them", (), ("hello",), ("files__read",), state=state)
-    return tuple(sorted(_features(model, case).values))
+    needs = ToolHints(("mail it",), ("files__read",))
+    model = hinted(model, Hints({"files__send": needs}, tuple(map(read_trace, logs))))
+    names = sorted(_features(model, case).values)
+    return tuple(name for name in names if name.startswith("hints.") == (signal == "hints"))
 
 
 def _features(model: Model, case: Case) -> Features:
@@ -64,20 +75,35 @@ def _features(model: Model, case: Case) -> Features:
 
 
 def shortlist(model: Model, case: Case, columns: Mapping[str, int]) -> Shortlist:
-    features, tools = _features(model, case), model.tool_index
+    features = _features(model, case)
+    return _labelled(features, features.matrix(columns), features.relations, case)
+
+
+def hint_shortlist(model: Model, case: Case, columns: Mapping[str, int]) -> Shortlist | None:
+    """The hint ranker's example, which has the ranker's logits. None if no candidate has hints."""
+    features = _features(model, case)
+    if not np.any(features.values.get("hints.hinted")):
+        return None
+    logits = model.ranker.logits(features.matrix(model.ranker.columns), features.relations)
+    inputs = hint_inputs(features.matrix(columns), logits)
+    return _labelled(features, inputs, features.hint_relations, case)
+
+
+def _labelled(features: Features, inputs: Vectors, relations: Vectors, case: Case) -> Shortlist:
+    tools = features.model.tool_index
     wanted = [*case.gold, *zip(case.later)][:127]
     need_of = {name: at for at, need in reversed(list(enumerate(wanted))) for name in need}
     needs = np.array([need_of.get(tools.tools[n].name, -1) for n in features.numbers], np.int8)
     return Shortlist(
-        features.matrix(columns).astype(np.float16),
-        (features.relations * 255).round().astype(np.uint8),
+        inputs.astype(np.float16),
+        (relations * 255).round().astype(np.uint8),
         needs,
         np.where(needs < len(case.gold), needs >= 0, LATER_TARGET).astype(np.float16),
         any(name in tools.numbers for name in need_of),
     )
 
 
-def shortlists(makers: Sequence[Maker], columns: Mapping[str, int], work: Path) -> list[Shortlist]:
+def shortlists(makers: Sequence[Maker], make: Shortlister, work: Path) -> list[Shortlist]:
     """The examples of every scenario. They do not depend on the number of cores.
 
     Each job's examples are kept in `work`, and those that are already there are not made again.
@@ -85,7 +111,7 @@ def shortlists(makers: Sequence[Maker], columns: Mapping[str, int], work: Path) 
     work.mkdir(parents=True, exist_ok=True)
     # Generators cannot be sent to a process, so forked workers inherit them from here.
     _jobs[:] = [
-        (maker, seed, job, columns) for maker in makers for seed, job in enumerate(maker.jobs())
+        (maker, seed, job, make) for maker in makers for seed, job in enumerate(maker.jobs())
     ]
     files = [work / f"{number}.pickle" for number in range(len(_jobs))]
     missing = [(number, file) for number, file in enumerate(files) if not file.exists()]
@@ -97,7 +123,7 @@ def shortlists(makers: Sequence[Maker], columns: Mapping[str, int], work: Path) 
     return [item for file in files for item in pickle.loads(file.read_bytes())]
 
 
-_jobs: list[tuple[Maker, int, Job, Mapping[str, int]]] = []
+_jobs: list[tuple[Maker, int, Job, Shortlister]] = []
 
 
 def _remember_texts(encoder: Encoder) -> None:
@@ -119,7 +145,7 @@ def _keep_to_one_core() -> None:
 
 def _run_job(task: tuple[int, Path]) -> None:
     number, file = task
-    maker, seed, job, columns = _jobs[number]
+    maker, seed, job, make = _jobs[number]
     maker.random.seed(f"{maker.share} {seed}")
-    lists = [shortlist(model, case, columns) for model, cases in job for case in cases]
-    write_atomically(file, pickle.dumps(lists))
+    lists = (make(model, case) for model, cases in job for case in cases)
+    write_atomically(file, pickle.dumps(list(filter(None, lists))))

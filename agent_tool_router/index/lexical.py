@@ -31,6 +31,14 @@ def entries_of(documents: Iterable[Terms]) -> Entries:
     return np.array(terms, np.uint32), numbers.repeat(sizes), np.array(counts, np.float32)
 
 
+def summed(*parts: Entries) -> Entries:
+    """One entry for each document and term, sorted by document."""
+    terms, documents, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    keys, groups = np.unique((documents.astype(np.int64) << 32) | terms, return_inverse=True)
+    sums = np.bincount(groups, counts.astype(np.float32))
+    return (keys & 0xFFFFFFFF).astype(np.uint32), keys >> 32, sums
+
+
 @dataclass(frozen=True, eq=False)
 class LexicalIndex:
     """An inverted index of raw counts, so it can be edited without the documents' text."""
@@ -70,6 +78,10 @@ class LexicalIndex:
         terms, documents, counts = entries_of(added)
         new = terms, np.flatnonzero(is_added).astype(np.int32)[documents], counts
         return self.of(len(sources), old, new)
+
+    def with_terms(self, added: Entries) -> "LexicalIndex":
+        """A new index in which the same documents have these terms too."""
+        return self.of(self.size, summed(self.entries(), added))
 
     @functools.cached_property
     def _weighted(self) -> tuple[NDArray[Any], Vectors, Vectors, Vectors]:

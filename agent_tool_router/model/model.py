@@ -13,9 +13,11 @@ from agent_tool_router.encoding.calibration import Calibration
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.index.tool_index import ToolIndex
 from agent_tool_router.index.top_k import Numbers, best_first
+from agent_tool_router.model.encoded_hints import EncodedHints
+from agent_tool_router.model.hint_index import HintIndex
 from agent_tool_router.model.next_tool import NextTool
 from agent_tool_router.model.priors import GENERAL, Priors
-from agent_tool_router.model.ranker import Ranker
+from agent_tool_router.model.ranker import HintRanker, Ranker
 from agent_tool_router.model.replay_buffer import ReplayBuffer
 from agent_tool_router.model.transitions import Transitions
 from agent_tool_router.model.usage import UsageCentroids
@@ -58,6 +60,9 @@ class Model:
     replay: ReplayBuffer | None = None
     priors: Priors | None = None
     """They belong to the encoder, so a model with another encoder has none."""
+    hint_ranker: HintRanker | None = None
+    """Only a model that is still being trained has none."""
+    hints: EncodedHints | None = None
     sources: tuple[dict[str, Any], ...] = ()
     """The training data. Each source has a `name`, the `part` that it trained and a `count`."""
     loaded_from: dict[Path, Mapping[str, str]] = field(default_factory=dict)
@@ -71,10 +76,18 @@ class Model:
         ranker: Ranker,
         sources: tuple[dict[str, Any], ...] = (),
         priors: Priors | None = None,
+        hint_ranker: HintRanker | None = None,
     ) -> "Model":
         width = len(calibration.no_tool)
         tool_index, usage = ToolIndex.empty(width), UsageCentroids.empty(width)
-        return cls(encoder, calibration, ranker, tool_index, usage, priors=priors, sources=sources)
+        trained: dict[str, Any] = {"priors": priors, "hint_ranker": hint_ranker, "sources": sources}
+        return cls(encoder, calibration, ranker, tool_index, usage, **trained)
+
+    @functools.cached_property
+    def hint_index(self) -> HintIndex | None:
+        """None unless the hints bear on some tool of the catalog."""
+        index = self.hints and HintIndex(self.hints, self.tool_index)
+        return index if index and index.hinted.any() else None
 
     @functools.cached_property
     def general_tools(self) -> Numbers:

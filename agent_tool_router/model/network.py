@@ -13,15 +13,26 @@ RELATIONS = ("server", "twin", "name", "rival", "requires", "follows")
 """Row `i`, column `j` says how far tool `i` is on the server of `j`, does the same job, has words
 of its name, answers the same clause, requires an id that `j` names, or is called after it."""
 
-NEIGHBOUR_FEATURES = 3 * len(RELATIONS) + 3
+HINT_RELATIONS = ("server", "twin", "needs", "together")
+"""The last two say how far hints have tool `i` as a need of `j`, and in the tasks that call `j`."""
+
+
+def neighbour_features(relations: int) -> int:
+    return 3 * relations + 3
 
 
 def member_logits(
-    layers: Mapping[str, Any], features: Any, relations: Any, present: Any, xp: Any
+    layers: Mapping[str, Any],
+    features: Any,
+    relations: Any,
+    present: Any,
+    xp: Any,
+    adjusts: bool = False,
 ) -> tuple[Any, Any]:
     """Each ensemble member's first and final logits, with shape (member, candidate).
 
     `xp` is numpy or torch. `present` is 0 for a row that only pads a batch, and otherwise 1.
+    A network that `adjusts` adds to a logit, which is its last feature, where its first is 1.
     """
 
     def layer(name: str, values: Any) -> Any:
@@ -33,10 +44,11 @@ def member_logits(
     hidden = _relu(
         layer("hidden", inputs.reshape(*inputs.shape[:-1], members, width).swapaxes(-2, -3))
     )
-    first = layer("first", hidden)[..., 0]
+    start, gate = (features[..., None, :, -1], features[..., None, :, 0]) if adjusts else (0, 1)
+    first = start + gate * layer("first", hidden)[..., 0]
     neighbours = _neighbours(first.mean(-2), relations, present, xp)[..., None, :, :]
     joined = _relu(layer("joined", hidden) + neighbours @ layers["neighbours.weight"])
-    return first, first + layer("final", joined)[..., 0]
+    return first, first + gate * layer("final", joined)[..., 0]
 
 
 def _neighbours(logits: Any, relations: Any, present: Any, xp: Any) -> Any:

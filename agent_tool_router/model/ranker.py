@@ -64,6 +64,32 @@ class Ranker:
         return float(sigmoid(values)[0])
 
 
+@dataclass(frozen=True, eq=False)
+class HintRanker:
+    """A second network, which adjusts the ranker's logits for the tools that have hints.
+
+    Any other tool keeps its logit, so hints for a few tools leave the rest as they were.
+    """
+
+    features: tuple[str, ...]
+    """The first is `hints.hinted`."""
+    layers: Mapping[str, Vectors]
+
+    @functools.cached_property
+    def columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.features)}
+
+    def logits(self, features: Vectors, relations: Vectors, logits: Vectors) -> Vectors:
+        inputs = hint_inputs(features, logits)
+        return np.asarray(
+            member_logits(self.layers, inputs, relations, 1, np, True)[1].mean(axis=0)
+        )
+
+
+def hint_inputs(features: Vectors, logits: Vectors) -> Vectors:
+    return np.column_stack([features, logits - logits.max(), logits])
+
+
 def confidence_inputs(features: Vectors, logits: Vectors) -> Vectors:
     """The best candidate's features, and a summary of the logits."""
     third, second, best = (-8, -8, *np.sort(logits)[-3:])[-3:]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.index.dense import DenseIndex
-from agent_tool_router.index.lexical import Entries, LexicalIndex, entries_of
+from agent_tool_router.index.lexical import Entries, LexicalIndex, entries_of, summed
 
 _TERMS_PER_TOOL = 200
 
@@ -53,10 +53,7 @@ class UsageCentroids:
 
 def _commonest(*parts: Entries) -> Entries:
     """Sum each tool's term counts, and keep its `_TERMS_PER_TOOL` most frequent terms."""
-    terms, tools, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
-    keys, groups = np.unique((tools.astype(np.int64) << 32) | terms, return_inverse=True)
-    sums = np.bincount(groups, counts.astype(np.float32))
-    order = np.lexsort((-sums, keys >> 32))
-    tools = keys[order] >> 32
+    terms, tools, sums = summed(*parts)
+    order = np.lexsort((-sums, tools))
     kept = order[np.arange(len(order)) - tools.searchsorted(tools) < _TERMS_PER_TOOL]
-    return (keys[kept] & 0xFFFFFFFF).astype(np.uint32), keys[kept] >> 32, sums[kept]
+    return terms[kept], tools[kept], sums[kept]

@@ -13,6 +13,7 @@ from agent_tool_router.index.top_k import Numbers, best_first
 from agent_tool_router.index.traits import FINDS
 from agent_tool_router.model.priors import WITH_SERVER
 from agent_tool_router.ranking.first_stage import FirstStage
+from agent_tool_router.ranking.hint_match import HintMatch
 
 # How many candidates each source contributes.
 _PER_QUERY, _PER_WORDS, _PER_CLAUSE, _PER_SITUATION, _PER_STATE_TEXT = 32, 4, 5, 24, 8
@@ -29,10 +30,20 @@ class Candidates:
         """For a query of several clauses, how like the leading tools' names each tool's is."""
         sources = (self._by_query, self._by_step, self._by_server, self._by_priors, self._by_logs)
         self._picked = {n for source in sources for picks in source() for n in picks.tolist()}
+        hints = self._model.hint_index
+        self.hint_match = None if hints is None else HintMatch(first_stage, hints)
+        if self.hint_match:
+            self._picked.update(n for picks in self.hint_match.picks() for n in picks.tolist())
 
     def numbers(self, also: Iterable[int] = ()) -> Numbers:
         """The candidates and `also`, sorted by name so that the catalog's order has no effect."""
-        numbers = np.fromiter(self._picked.union(also), np.intp)
+        numbers = self._by_name(self._picked.union(also))
+        if self.hint_match and (needed := self.hint_match.needed(numbers)):
+            return self._by_name([*numbers, *needed])
+        return numbers
+
+    def _by_name(self, some: Iterable[int]) -> Numbers:
+        numbers = np.fromiter(some, np.intp)
         return numbers[self._index.tie_order[numbers].argsort()]
 
     def of_servers(self, servers: Iterable[int]) -> list[int]:

@@ -3,6 +3,8 @@
 So that scores stay in order, a tool that is moved takes a score next to the one that it passes.
 """
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +17,7 @@ Scores = NDArray[np.float64]
 ASKED_SCORE, BEST_PENDING_SCORE, RAISED_BY_RESULTS = 0.3, 0.1, 3
 _LIKELY, _SHORT_QUERY_WORDS = 0.5, 8
 _NAMED_SERVER_PLACES = (2, 5)
+_EXAMPLE_SCORE, NEED_SHARE = 0.9, 0.3
 
 
 def limit_results(without: Scores, with_results: Scores, pending: NDArray[np.bool_]) -> Scores:
@@ -44,6 +47,9 @@ class Constraints:
         self._mentioned = [number for number in index.mentioned(query) if number not in history]
         servers = index.server_names.asked_for(query) if first_stage.named_servers else []
         self._servers = [s for s in servers if s not in index.servers[list(history)]]
+        self._hint_match = match = candidates.hint_match
+        self._examples = [number for number in match.same if number not in history] if match else []
+        self._history = history
         wanted = [*self._named, *self._mentioned, *candidates.of_servers(self._servers)]
         self.numbers = candidates.numbers(wanted)
         deprecated = self.numbers[index.traits[self.numbers, DEPRECATED]].tolist()
@@ -55,6 +61,9 @@ class Constraints:
         self._promote_servers(scores)
         self._demote_deprecated(scores)
         self._promote_names(scores)
+        if self._hint_match:
+            self._promote_examples(scores)
+            self._promote_needs(scores, self._hint_match.hints.needs)
         return scores
 
     def _position(self, number: int) -> int:
@@ -99,6 +108,25 @@ class Constraints:
             scores.clip(max=0.999, out=scores)
             for rank, number in enumerate(self._named):
                 scores[self._position(number)] = 1 - 0.0005 * rank / len(self._named)
+
+    def _promote_examples(self, scores: Scores) -> None:
+        """Move the tools that have the query itself as an example to the top."""
+        if (same := np.isin(self.numbers, self._examples) if self._examples else None) is not None:
+            scores.clip(max=0.999, out=scores)
+            passed = scores[~same].max(initial=_EXAMPLE_SCORE)
+            scores[same] = np.maximum(
+                scores[same], passed + (1 - passed) * 1e-3 * (scores[same] + 1e-3)
+            )
+
+    def _promote_needs(self, scores: Scores, needs: Mapping[int, Sequence[int]]) -> None:
+        """What the best tool needs, and is not yet called, gets a share of that tool's score."""
+        raised = [int(scores.argmax())]
+        for position in raised:
+            for need in needs.get(int(self.numbers[position]), ()):
+                at, least = self._position(need), NEED_SHARE * scores[position]
+                if self.numbers[at] == need and need not in self._history and at not in raised:
+                    scores[at] = max(scores[at], least)
+                    raised.append(at)
 
 
 def _next_best(position: int, scores: Scores) -> int:

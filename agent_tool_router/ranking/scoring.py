@@ -32,13 +32,17 @@ class Scoring:
         self.numbers = self._constraints.numbers
         self.features = features_of(self.first_stage, candidates, self.numbers)
         self.matrix = self.features.matrix(model.ranker.columns)
-        self.logits = self.logits_of(self.matrix)
+        self._hint_ranker = model.hint_ranker if candidates.hint_match else None
+        if self._hint_ranker:
+            self._hint_matrix = self.features.matrix(self._hint_ranker.columns)
+        self.unhinted_logits = self.logits_of(self.matrix)
+        self.logits = self._with_hints(self.unhinted_logits)
         scores = sigmoid(self.logits).astype(np.float64)
         self.raised: dict[int, float] = {}
         """The tools that results raised, each with its score without them."""
         if "results" in self.first_stage.seen:
             muted = self.matrix * ~model.ranker.columns_of("results")
-            without = sigmoid(self.logits_of(muted)).astype(np.float64)
+            without = sigmoid(self._with_hints(self.logits_of(muted))).astype(np.float64)
             scores = limit_results(without, scores, ~np.isin(self.numbers, request.history[-1:]))
             raised = np.flatnonzero(scores > without)
             self.raised = {int(self.numbers[at]): float(without[at]) for at in raised}
@@ -47,6 +51,12 @@ class Scoring:
     def logits_of(self, matrix: Vectors) -> Vectors:
         # Rounded, since a matrix product may differ in its last digit between equal rows.
         return self.model.ranker.logits(matrix, self.features.relations).round(3)
+
+    def _with_hints(self, logits: Vectors) -> Vectors:
+        if self._hint_ranker is None:
+            return logits
+        relations = self.features.hint_relations
+        return self._hint_ranker.logits(self._hint_matrix, relations, logits).round(3)
 
     def top(self, k: int) -> list[Scored]:
         """The best `k` tools. If the candidates run out, others follow in first-stage order."""

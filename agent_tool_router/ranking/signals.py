@@ -8,7 +8,7 @@ from agent_tool_router.ranking.scoring import Scored, Scoring
 
 SIGNALS = (
     *("encoder", "lexical", "context", "history", "assistant", "results", "system"),
-    *("usage", "transitions", "next_tool"),
+    *("usage", "transitions", "next_tool", "hints"),
 )
 
 
@@ -16,12 +16,14 @@ def signal_shares(scoring: Scoring, top: Sequence[Scored]) -> list[dict[str, flo
     """A signal's part is how far the tool's logit falls when that signal's features are muted."""
     ranker, matrix, stage = scoring.model.ranker, scoring.matrix, scoring.first_stage
     # A muted feature takes the value that the worst candidate has, or an average one if less.
-    weakest = np.minimum(matrix[scoring.logits.argmin()], ranker.typical)
+    logits = scoring.unhinted_logits
+    weakest = np.minimum(matrix[logits.argmin()], ranker.typical)
     varies = np.ptp(matrix, axis=0) > 0
     falls = np.zeros((len(SIGNALS), len(matrix)))
     for row, signal in enumerate(SIGNALS):
         if (muted := ranker.columns_of(signal) & varies).any():
-            falls[row] = scoring.logits - scoring.logits_of(np.where(muted, weakest, matrix))
+            falls[row] = logits - scoring.logits_of(np.where(muted, weakest, matrix))
+    falls[SIGNALS.index("hints")] = scoring.logits - logits
     by_number = dict(zip(scoring.numbers.tolist(), falls.T, strict=True))
     explained = []
     for item in top:

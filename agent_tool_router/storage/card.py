@@ -29,6 +29,7 @@ router.route("what the user asked", k=3)
 | Tools with logged requests | {used:,} |
 | Tools with known successors | {followed:,} |
 | Next-tool model | {next_tool} |
+| Hints | {hints} |
 
 ## Trained on
 
@@ -36,13 +37,17 @@ router.route("what the user asked", k=3)
 |---|---|---|
 {sources}
 
-It holds its tools and numbers, and none of the text of the requests that it learned from.
+It holds its tools, its hints and numbers, and none of the text of the logs that it learned from.
 A ranking is not access control.
 """
 
 
 def model_card(model: Model) -> str:
+    hints = model.hints and model.hints.hints
     return _TEMPLATE.format(
+        hints=f"for {len(hints.tools):,} tools, and {len(hints.tasks):,} tasks"
+        if hints
+        else "none",
         tools=len(model.tool_index.tools),
         version=FORMAT_VERSION,
         encoder=model.encoder.identity,

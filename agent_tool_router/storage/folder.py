@@ -17,10 +17,10 @@ from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.errors import ModelError
 
 MANIFEST, CARD, LOCK = "router.json", "README.md", ".lock"
-FORMAT, FORMAT_VERSION = "agent-tool-router", 3
+FORMAT, FORMAT_VERSION = "agent-tool-router", 4
 _SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 _STORED = re.compile(
-    r"(catalog|learned|ranker|encoder--.+)-[0-9a-f]{12}(\.\w+)?|\.[0-9a-f]{32}\.partial"
+    r"(catalog|hints|learned|ranker|encoder--.+)-[0-9a-f]{12}(\.\w+)?|\.[0-9a-f]{32}\.partial"
 )
 
 

@@ -95,7 +95,9 @@ def _with_hub_encoder(name: str, commit: str) -> Model:
 def _with_encoder(encoder: Encoder) -> Model:
     base = _bundled_base()
     sources = tuple(source for source in base.sources if source["part"] == "ranker")
-    return Model.without_tools(encoder, encoder.calibrate(), base.ranker, sources)
+    return Model.without_tools(
+        encoder, encoder.calibrate(), base.ranker, sources, hint_ranker=base.hint_ranker
+    )
 
 
 def _is_hub_id(name: object) -> bool:

@@ -13,14 +13,16 @@ from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.onnx_encoder import OnnxEncoder, onnx_encoder
 from agent_tool_router.encoding.sentence_encoder import FolderEncoder, HubEncoder
 from agent_tool_router.errors import InputError, ModelError
+from agent_tool_router.hints import read_hints
 from agent_tool_router.index.dense import DenseIndex
 from agent_tool_router.index.lexical import LexicalIndex
 from agent_tool_router.index.signatures import signatures_of
 from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.model.encoded_hints import EncodedHints
 from agent_tool_router.model.model import Model
 from agent_tool_router.model.next_tool import NextTool
 from agent_tool_router.model.priors import Priors
-from agent_tool_router.model.ranker import Ranker, TermWeights
+from agent_tool_router.model.ranker import HintRanker, Ranker, TermWeights
 from agent_tool_router.model.replay_buffer import ReplayBuffer, Rows
 from agent_tool_router.model.transitions import Transitions
 from agent_tool_router.model.usage import UsageCentroids
@@ -45,6 +47,7 @@ def save_model(model: Model, folder: Path) -> None:
             "calibration": model.calibration,
             "ranker": model.ranker,
             "priors": model.priors,
+            "hint_ranker": model.hint_ranker,
             "sources": [source for source in model.sources if source["part"] in _BASE_PARTS],
         },
     )
@@ -53,6 +56,8 @@ def save_model(model: Model, folder: Path) -> None:
     learned = {n: getattr(model, n) for n in ("usage", "transitions", "next_tool", "replay")}
     logs = [source for source in model.sources if source["part"] not in _BASE_PARTS]
     files |= pack("learned", {**learned, "sources": logs})
+    if hints := model.hints:
+        files |= pack("hints", vars(hints) | {"hints": hints.hints.to_dict()})
     write_folder(folder, files, model_card(model).encode(errors="replace"), model.loaded_from)
 
 
@@ -98,9 +103,16 @@ def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
         transitions=Transitions(**learned["transitions"]),
         next_tool=next_tool and _build(NextTool, next_tool),
         replay=replay and _build(ReplayBuffer, replay, terms=Rows, called=Rows, targets=Rows),
+        hints=_read_hints(manifest) if "hints.json" in manifest.checksums else None,
         sources=(*base.sources, *learned["sources"]),
         loaded_from={manifest.folder.resolve(): manifest.checksums},
     )
+
+
+def _read_hints(manifest: Manifest) -> EncodedHints:
+    saved = unpack("hints", manifest)
+    examples, tasks = (DenseIndex(**saved[part]) for part in ("examples", "tasks"))
+    return EncodedHints(read_hints(saved["hints"]), examples, tasks, saved["full_names"])
 
 
 def _build(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
@@ -131,10 +143,19 @@ def _read_base(manifest: Manifest, local_files_only: bool) -> Model:
         raise ModelError(f"{manifest.folder}: the encoder is not the one that it was saved with")
     if manifest.version < 3:
         saved = _with_bundled_ranker(saved)
+    if manifest.version < 4:
+        # It reads any ranker's logits, so it also serves one that it was not trained with.
+        saved["hint_ranker"] = _bundled_rankers().get("hint_ranker")
+    hint_ranker = saved["hint_ranker"] and _build(HintRanker, saved["hint_ranker"])
     ranker = _build(Ranker, saved["ranker"], term_weights=TermWeights)
     priors = saved["priors"] and Priors(**saved["priors"])
     calibration = Calibration(**saved["calibration"])
-    return Model.without_tools(encoder, calibration, ranker, tuple(saved["sources"]), priors)
+    sources = tuple(saved["sources"])
+    return Model.without_tools(encoder, calibration, ranker, sources, priors, hint_ranker)
+
+
+def _bundled_rankers() -> Any:
+    return unpack("ranker", read_manifest(bundled_folder()))
 
 
 def _with_bundled_ranker(saved: dict[str, Any]) -> dict[str, Any]:
@@ -142,7 +163,7 @@ def _with_bundled_ranker(saved: dict[str, Any]) -> dict[str, Any]:
 
     The encoder stays, since all that the model learned is in that encoder's embeddings.
     """
-    bundled = unpack("ranker", read_manifest(bundled_folder()))
+    bundled = _bundled_rankers()
     return saved | {
         "ranker": bundled["ranker"] | {"tuned_for": saved["ranker"]["tuned_for"]},
         "priors": None,

@@ -1,5 +1,6 @@
 """Agent runs: our imagined ones, which `training/runs/README.md` describes, and their format."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,35 @@ class Catalog:
     @property
     def traces(self) -> list[Trace]:
         return [turn.trace for turn in self.turns if turn.trace.calls]
+
+    def of_api(self, server: str | None) -> "Catalog":
+        """One API's operations with no prefix, as a user who has only that API gives them."""
+        names = {tool.name: tool.bare_name for tool in self.tools if tool.server == server}
+
+        def bare(some: Sequence[str]) -> tuple[str, ...]:
+            return tuple(names[name] for name in some if name in names)
+
+        turns = [
+            dataclasses.replace(
+                turn,
+                trace=dataclasses.replace(
+                    turn.trace,
+                    calls=tuple(map(bare, turn.trace.calls)),
+                    history=bare(turn.trace.history),
+                ),
+                implied=bare(turn.implied),
+            )
+            for turn in self.turns
+            if turn.trace.calls and names.keys() >= set(turn.trace.tools)
+        ]
+        searches = [
+            dataclasses.replace(case, gold=tuple(map(bare, case.gold)))
+            for case in self.searches
+            if all(map(bare, case.gold))
+        ]
+        own = (tool for tool in self.tools if tool.server == server)
+        tools = [dataclasses.replace(tool, name=tool.bare_name, server=None) for tool in own]
+        return Catalog(self.name, tools, turns, searches)
 
 
 @functools.cache

@@ -115,7 +115,7 @@ class RunScenarios(Maker):
     def _one_api(self, catalog: Catalog, server: str | None) -> Job:
         """One API's operations with no prefix, as a user who has only that API gives them."""
         names = {tool.name: tool.bare_name for tool in catalog.tools if tool.server == server}
-        tools = _unprefixed(catalog, server)
+        tools = catalog.of_api(server).tools
         turns = [
             turn
             for turn in catalog.turns
@@ -136,10 +136,5 @@ class RunScenarios(Maker):
 
     def _searched_by_name(self, catalog: Catalog) -> Job:
         for server in dict.fromkeys(tool.server for tool in catalog.tools):
-            tools = _unprefixed(catalog, server)
+            tools = catalog.of_api(server).tools
             yield self._model(tools), self._some(self._by_name(tools, server or "", 0.4))
-
-
-def _unprefixed(catalog: Catalog, server: str | None) -> list[Tool]:
-    own = (tool for tool in catalog.tools if tool.server == server)
-    return [dataclasses.replace(tool, name=tool.bare_name, server=None) for tool in own]

@@ -6,6 +6,7 @@ A saved ranker names its features. Add new ones freely, but never change what a 
 from agent_tool_router.index.top_k import Numbers
 from agent_tool_router.ranking.candidates import Candidates
 from agent_tool_router.ranking.features.conversation import add_conversation
+from agent_tool_router.ranking.features.hints import add_hints
 from agent_tool_router.ranking.features.logs import add_logs
 from agent_tool_router.ranking.features.query import add_query
 from agent_tool_router.ranking.features.relations import add_relations
@@ -23,4 +24,6 @@ def features_of(first_stage: FirstStage, candidates: Candidates, numbers: Number
     add_relations(features)
     add_conversation(features)
     add_logs(features)
+    if candidates.hint_match:
+        add_hints(features, candidates.hint_match)
     return features

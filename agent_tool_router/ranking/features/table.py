@@ -37,13 +37,15 @@ class Features:
             self.order = product(later, earlier.T)
         self.relations: Vectors
         """For each of the network's `RELATIONS`, a value from 0 to 1 for each pair."""
+        self.hint_relations: Vectors
+        """Likewise for `HINT_RELATIONS`, if there are hints."""
 
     def matrix(self, columns: Mapping[str, int]) -> Vectors:
         """A row for each candidate. Features that `columns` does not name are left out."""
-        matrix = np.zeros((len(columns) + 1, len(self.numbers)), np.float32)
-        for name, value in self.values.items():
-            matrix[columns.get(name, -1)] = value
-        return matrix[:-1].T
+        matrix, values = np.zeros((len(columns), len(self.numbers)), np.float32), self.values
+        for name in columns.keys() & values.keys():
+            matrix[columns[name]] = values[name]
+        return matrix.T
 
     def add_with_gap(self, name: str, scores: Vectors) -> None:
         self.values[name] = scores

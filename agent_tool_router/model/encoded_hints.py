@@ -1,0 +1,60 @@
+"""Hints with their embeddings. They belong to no catalog, so they follow a router to any."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.hints import Hints
+from agent_tool_router.index.dense import DenseIndex
+from agent_tool_router.index.tool_index import ToolIndex
+from agent_tool_router.text.passages import passage
+from agent_tool_router.tools import SERVER_SEPARATOR
+
+_CHUNK = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedHints:
+    hints: Hints
+    examples: DenseIndex
+    """A row for each of `hints.examples`."""
+    tasks: DenseIndex
+    full_names: Mapping[str, str]
+    """The tool that each name meant when the hints were given, so that it never means another."""
+
+    @classmethod
+    def of(cls, hints: Hints, tool_index: ToolIndex, encoder: Encoder) -> "EncodedHints":
+        def encoded(texts: Sequence[str]) -> DenseIndex:
+            levels = [np.zeros((0, tool_index.dense.levels.shape[1]), np.int8)]
+            for start in range(0, len(texts), _CHUNK):
+                vectors = encoder.embed_tools(list(map(passage, texts[start : start + _CHUNK])))
+                levels.append(DenseIndex.of(vectors).levels)
+            return DenseIndex(np.concatenate(levels))
+
+        numbers = {name: tool_index.resolve(name) for name in hints.names}
+        return cls(
+            hints,
+            encoded([text for _, text in hints.examples]),
+            encoded([task.query for task in hints.tasks]),
+            {name: tool_index.tools[n].name for name, n in numbers.items() if n is not None},
+        )
+
+    def number_of(self, name: str, tool_index: ToolIndex, beside: int | None = None) -> int | None:
+        """The tool that a name means. A bare name may mean one of the server of tool `beside`."""
+        if name in self.full_names:
+            return tool_index.numbers.get(self.full_names[name])
+        if (number := tool_index.resolve(name)) is not None or beside is None:
+            return number
+        return tool_index.numbers.get(f"{tool_index.tools[beside].server}{SERVER_SEPARATOR}{name}")
+
+    def unknown_names(self, tool_index: ToolIndex) -> list[str]:
+        hints, unknown = self.hints, []
+        for name, own in hints.tools.items():
+            number = self.number_of(name, tool_index)
+            unknown += [name] * (number is None)
+            unknown += [n for n in own.needs if self.number_of(n, tool_index, number) is None]
+        called = (name for task in hints.tasks for name in (*task.history, *task.tools))
+        unknown += [name for name in called if self.number_of(name, tool_index) is None]
+        return list(dict.fromkeys(unknown))
