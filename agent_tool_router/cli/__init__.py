@@ -14,6 +14,7 @@ from agent_tool_router.cli.gateway import gateway
 from agent_tool_router.cli.route import route
 from agent_tool_router.cli.serve import serve
 from agent_tool_router.cli.solve import solve, store
+from agent_tool_router.cli.teach import teach
 from agent_tool_router.cli.terminal import NoteHandler, note
 from agent_tool_router.cli.train import train
 from agent_tool_router.errors import RouterError
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (route, train, bench, gateway, serve, solve):
+for _command in (route, teach, train, bench, gateway, serve, solve):
     app.command()(_command)
 app.add_typer(store, name="store")
 

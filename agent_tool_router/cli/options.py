@@ -1,12 +1,16 @@
 """Options that several commands share. Use one as `tools: ToolsOption = None`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from agent_tool_router.errors import InputError
 from agent_tool_router.router import Router
+
+if TYPE_CHECKING:
+    from agent_tool_router.llm import LLM
 
 ModelOption = Annotated[
     str | None,
@@ -24,6 +28,16 @@ EncoderOption = Annotated[
         "--encoder",
         metavar="NAME",
         help="A sentence-transformers model, by hub name or folder, in place of the bundled one.",
+    ),
+]
+HintsOption = Annotated[
+    Path | None,
+    typer.Option("--hints", metavar="FILE", help="A hints file. It replaces any that --model has."),
+]
+BaseUrlOption = Annotated[
+    str | None,
+    typer.Option(
+        "--base-url", metavar="URL", help="Another server with that provider's API. It gets no key."
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -53,3 +67,19 @@ def load_router(
     if model is None:
         return Router.from_tools(catalog, encoder=encoder)
     return Router.from_pretrained(model).for_tools(catalog)
+
+
+def llm_client(llm: str, base_url: str | None, **options: Any) -> "LLM":
+    """The client that `--llm PROVIDER:MODEL` names."""
+    from agent_tool_router.llm import AnthropicClient, OpenAIClient, OpenRouterClient
+
+    clients: dict[str, Callable[..., LLM]] = {
+        "openai": OpenAIClient,
+        "anthropic": AnthropicClient,
+        "openrouter": OpenRouterClient,
+    }
+    provider, _, name = llm.partition(":")
+    if provider not in clients or not name:
+        forms = ", ".join(f"{known}:MODEL" for known in clients)
+        raise InputError(f"--llm must be one of {forms}; got {llm!r}")
+    return clients[provider](name, base_url=base_url, **options)

@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agent_tool_router.cli.options import JsonOption, ModelOption
+from agent_tool_router.cli.options import BaseUrlOption, JsonOption, ModelOption, llm_client
 from agent_tool_router.cli.terminal import print_json, print_table, printable
 from agent_tool_router.errors import InputError
 from agent_tool_router.router import Router
 
 if TYPE_CHECKING:
-    from agent_tool_router.llm import LLM
     from agent_tool_router.solver import Solution, ToolStore
     from agent_tool_router.solver.execution import Approve
 
@@ -45,12 +44,7 @@ def solve(
             metavar="PROVIDER:MODEL", help="The provider is openai, anthropic or openrouter."
         ),
     ],
-    base_url: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", help="Another server with that provider's API. It gets no key."
-        ),
-    ] = None,
+    base_url: BaseUrlOption = None,
     tools: Annotated[
         Path | None,
         typer.Option(metavar="FILE.py", help="Your own code. Its public functions are tools."),
@@ -94,7 +88,7 @@ def solve(
         # What the user's tools print must not mix with the result.
         with contextlib.redirect_stdout(sys.stderr):
             solution = Solver(
-                _client(llm, base_url),
+                llm_client(llm, base_url, max_retries=_LLM_RETRIES),
                 _functions(tools, tool_store.folder) if tools else (),
                 router=Router.from_pretrained(model) if model else None,
                 store=tool_store,
@@ -109,21 +103,6 @@ def solve(
         _report(error.solution, as_json, str(error))
         raise
     _report(solution, as_json, None)
-
-
-def _client(llm: str, base_url: str | None) -> "LLM":
-    from agent_tool_router.llm import AnthropicClient, OpenAIClient, OpenRouterClient
-
-    clients: dict[str, Callable[..., LLM]] = {
-        "openai": OpenAIClient,
-        "anthropic": AnthropicClient,
-        "openrouter": OpenRouterClient,
-    }
-    provider, _, name = llm.partition(":")
-    if provider not in clients or not name:
-        forms = ", ".join(f"{known}:MODEL" for known in clients)
-        raise InputError(f"--llm must be one of {forms}; got {llm!r}")
-    return clients[provider](name, base_url=base_url, max_retries=_LLM_RETRIES)
 
 
 def _functions(path: Path, store_folder: Path) -> list[Callable[..., Any]]:

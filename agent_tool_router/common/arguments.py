@@ -76,3 +76,8 @@ def check_seconds(value: Any, name: str) -> float:
 def check_function(value: Any, name: str) -> None:
     if not callable(value):
         raise InputError(f"{name} must be a function, got {type(value).__name__}")
+
+
+def well_formed(text: str) -> str:
+    """Replace the lone surrogates that JSON can carry, since they cannot be encoded as UTF-8."""
+    return text.encode(errors="replace").decode()

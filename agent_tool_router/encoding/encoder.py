@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from agent_tool_router.common.arguments import well_formed
 from agent_tool_router.encoding.cache import cached_embeddings
 from agent_tool_router.encoding.calibration import PROBES, Calibration
 from agent_tool_router.encoding.runtime import abandon_inherited_sessions
@@ -51,11 +52,11 @@ class Encoder(ABC):
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """Embed texts without caching them."""
-        return self._encode(list(map(_well_formed, texts)))
+        return self._encode(list(map(well_formed, texts)))
 
     def encode_spans(self, text: str, spans: Sequence[Span] = ()) -> Vectors:
         """Embed a text, in the first row, and each of its spans. `embed_message` caches this."""
-        return self._encode_spans(_well_formed(text), spans)
+        return self._encode_spans(well_formed(text), spans)
 
     def _encode_spans(self, text: str, spans: Sequence[Span]) -> Vectors:
         parts = (text[start:end] for start, end in spans)
@@ -75,11 +76,6 @@ class Encoder(ABC):
 
 
 _encoders: weakref.WeakSet[Encoder] = weakref.WeakSet()
-
-
-def _well_formed(text: str) -> str:
-    """Replace the lone surrogates that JSON can carry, since tokenizers refuse them."""
-    return text.encode(errors="replace").decode()
 
 
 def identity_of(checksums: Mapping[str, str]) -> str:

@@ -32,7 +32,7 @@ from agent_tool_router.mcp.failures import Failure
 from agent_tool_router.mcp.outcomes import OutcomeRecord
 from agent_tool_router.mcp.secrets import error_redactor
 from agent_tool_router.router import Router
-from agent_tool_router.tools import SERVER_SEPARATOR
+from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
 START_UP_SECONDS = 10.0
 """For this long after the start, a search waits for servers rather than answer without them."""
@@ -87,7 +87,7 @@ class Gateway:
         async with anyio.create_task_group() as tasks:
             for upstream in self._upstreams:
                 tasks.start_soon(upstream.run)
-            for chore in (self._keep_indexed, self._flush_idle, self._check_patterns):
+            for chore in (self._keep_indexed, self._flush_idle, self._check_names):
                 tasks.start_soon(chore)
             try:
                 yield
@@ -95,6 +95,12 @@ class Gateway:
                 for connection in list(self._agent_sessions):
                     self.end(connection)
                 tasks.cancel_scope.cancel()
+
+    async def list_tools(self) -> list[Tool]:
+        """Start the servers, and stop them again. Their tools, by the names that they have here."""
+        async with self.running():
+            await self._first_attempts()
+            return [entry.for_router() for entry in self.catalog.entries.values()]
 
     def agent_session(self, connection: str | None) -> AgentSession:
         """The session of a client's connection. Without a connection, a temporary session."""
@@ -206,12 +212,19 @@ class Gateway:
                 if time.monotonic() - agent_session.active_at > IDLE_SECONDS:
                     agent_session.flush()
 
-    async def _check_patterns(self) -> None:
+    async def _first_attempts(self) -> None:
         for upstream in self._upstreams:
             await upstream.first_attempt.wait()
+
+    async def _check_names(self) -> None:
+        """Warn of patterns and hints that match no tool, once the servers have listed theirs."""
+        await self._first_attempts()
         for patterns in (self.catalog.pin, self.catalog.deny):
             for pattern in patterns.unused():
                 _log.warning("%s: %r matches no tool so far", patterns.option, pattern)
+        with contextlib.suppress(Exception):  # `_keep_indexed` reports a failure to index.
+            router, _ = await self.catalog.indexed()
+            await anyio.to_thread.run_sync(router.check_hints)
 
 
 def _seconds(value: Any, kind: str) -> float:

@@ -2,56 +2,34 @@
 
 import dataclasses
 import functools
-import json
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import jsonschema
-
+from agent_tool_router.common.arguments import well_formed
 from agent_tool_router.llm.protocol import LLM, Completion, Messages, Schema
+from agent_tool_router.llm.replies import ReplyError, read_reply
 from agent_tool_router.llm.sdk_client import SDKClient
 from agent_tool_router.solver.errors import CodeError, SolverError
 from agent_tool_router.solver.solution import PHASES, Usage
 from agent_tool_router.tools import Tool
 
 T = TypeVar("T")
-TEXT: Schema = {"type": "string"}
 _MAX_FEEDBACK_CHARS = 6_000
 # The clients' default timeout is meant for the selector. Writing code takes minutes.
 _REPLY_SECONDS = 300
 
 
-class ReplyError(SolverError):
-    """A reply does not have the form that was asked for. The LLM reads the message."""
-
-
-def record(**properties: Schema) -> Schema:
-    """An object schema that is closed and has every field required, as strict modes demand."""
-    required = list(properties)
-    closed = {"required": required, "additionalProperties": False}
-    return {"type": "object", "properties": properties, **closed}
-
-
-def list_of(item: Schema) -> Schema:
-    return {"type": "array", "items": item}
-
-
 def opening(instructions: str, request: str) -> list[dict[str, Any]]:
-    asked = {"role": "user", "content": _sendable(request)}
+    asked = {"role": "user", "content": well_formed(request)}
     return [{"role": "system", "content": instructions}, asked]
 
 
 def shorten(text: str, most: int) -> str:
-    text = _sendable(text)
+    text = well_formed(text)
     if len(text) <= most:
         return text
     return f"{text[:most]}\n[{len(text) - most:,} more characters were cut]"
-
-
-def _sendable(text: str) -> str:
-    """Replace lone surrogates, which cannot be encoded as UTF-8."""
-    return text.encode(errors="replace").decode()
 
 
 class Asker:
@@ -86,7 +64,7 @@ class Asker:
             before.input_tokens + reply.input_tokens,
             before.output_tokens + reply.output_tokens,
         )
-        return dataclasses.replace(reply, text=_sendable(reply.text))
+        return dataclasses.replace(reply, text=well_formed(reply.text))
 
     def ask(
         self, phase: str, messages: Messages, schema: Schema, accept: Callable[[Any], T], goal: str
@@ -95,7 +73,7 @@ class Asker:
         for _ in range(self._max_rounds):
             text = self.complete(phase, messages, schema=schema).text
             try:
-                return accept(_read(text, schema))
+                return accept(read_reply(text, schema))
             except (ReplyError, CodeError) as error:
                 fault = shorten(str(error), _MAX_FEEDBACK_CHARS)
             messages = [
@@ -104,23 +82,3 @@ class Asker:
                 {"role": "user", "content": f"That failed: {fault}\nSend all of it, corrected."},
             ]
         raise SolverError(f"no {goal} after {self._max_rounds} tries; the last failed: {fault}")
-
-
-def _read(text: str, schema: Schema) -> Any:
-    try:
-        # A server that ignores the schema lets its model put words or a fence around the JSON.
-        value, _ = json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))
-        json.dumps(value, ensure_ascii=False).encode()  # Raises on a lone surrogate.
-    except (ValueError, RecursionError) as error:
-        raise ReplyError(f"the reply is not JSON ({error})") from None
-    _check(value, schema)
-    return value
-
-
-def _check(value: Any, schema: Schema) -> None:
-    """Validate against the schema, but tolerate extra fields."""
-    for error in jsonschema.Draft202012Validator(schema).iter_errors(value):
-        if error.validator == "type":
-            raise ReplyError(f"{error.json_path} must be a JSON {error.validator_value}")
-        if error.validator != "additionalProperties":
-            raise ReplyError(f"{error.json_path}: {error.message}")

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agent_tool_router.solver.asking import TEXT, Asker, ReplyError, list_of, opening, record
+from agent_tool_router.llm.replies import TEXT, ReplyError, list_of, record
+from agent_tool_router.solver.asking import Asker, opening
 from agent_tool_router.solver.giving_up import MARK
 
 MAX_NEEDS = 8

@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from agent_tool_router.llm.replies import TEXT, ReplyError, list_of, record
 from agent_tool_router.router import Router
-from agent_tool_router.solver.asking import TEXT, Asker, ReplyError, list_of, opening, record
+from agent_tool_router.solver.asking import Asker, opening
 from agent_tool_router.solver.planning import Need
 from agent_tool_router.tools import Tool
 

@@ -3,7 +3,8 @@
 import sys
 from typing import Any
 
-from agent_tool_router.solver.asking import TEXT, Asker, list_of, opening, record, shorten
+from agent_tool_router.llm.replies import TEXT, list_of, record
+from agent_tool_router.solver.asking import Asker, opening, shorten
 from agent_tool_router.solver.errors import CodeError, NotAllowedError
 from agent_tool_router.solver.execution import HOW_TO_APPROVE, CodeExecutor
 from agent_tool_router.solver.planning import Need

@@ -1,0 +1,1 @@
+"""Have an LLM write hints for a catalog: the `teach` command's work."""

@@ -1,0 +1,64 @@
+"""Send the prompts to an LLM, several at a time, and ask again for what is still missing."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from agent_tool_router.llm import LLM, LLMError
+from agent_tool_router.llm.replies import ReplyError
+from agent_tool_router.teaching.answers import SCHEMA
+from agent_tool_router.teaching.lesson import Lesson
+from agent_tool_router.teaching.prompts import TOOLS_PER_PROMPT, Prompt, prompts_for
+
+_ROUNDS = 3
+_PASSING_STATUSES = (408, 409, 429)
+_log = logging.getLogger(__name__)
+
+
+class Asker:
+    def __init__(self, lesson: Lesson, llm: LLM, jobs: int) -> None:
+        self._lesson, self._llm, self._jobs = lesson, llm, jobs
+        self.input_tokens = self.output_tokens = self._replies = 0
+
+    async def ask_all(self, progress: Callable[[int], None]) -> None:
+        """`progress` is called with the number of tools that are done."""
+        lesson = self._lesson
+        for attempt in range(_ROUNDS):
+            # An answer may have been cut off for its length, so each round asks for less at once.
+            size = TOOLS_PER_PROMPT >> attempt
+            waiting = prompts_for(lesson.router, set(lesson.file.pending()), lesson.about, size)
+            workers = [self._work(waiting, progress) for _ in range(self._jobs)]
+            tasks = list(map(asyncio.ensure_future, workers))
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+    async def _work(self, waiting: list[Prompt], progress: Callable[[int], None]) -> None:
+        while waiting:
+            prompt = waiting.pop(0)
+            try:
+                self._lesson.take(await self._ask(prompt), {tool.name for tool in prompt.tools})
+            except (LLMError, ReplyError) as error:
+                if isinstance(error, LLMError) and not self._may_pass(error):
+                    raise
+                _log.warning("no hints from the request for %r: %s", prompt.tools[0].name, error)
+            progress(len(self._lesson.added.tools))
+
+    def _may_pass(self, error: LLMError) -> bool:
+        """A wrong key, model or address would fail every request alike."""
+        if error.status is None:
+            return self._replies > 0
+        return error.status >= 500 or error.status in _PASSING_STATUSES
+
+    async def _ask(self, prompt: Prompt) -> str:
+        messages = [
+            {"role": "system", "content": prompt.instructions},
+            {"role": "user", "content": prompt.request},
+        ]
+        reply = await self._llm.acomplete(messages, schema=SCHEMA)
+        self._replies += 1
+        self.input_tokens += reply.input_tokens
+        self.output_tokens += reply.output_tokens
+        return reply.text
