@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agent_tool_router.cli.options import ModelOption, load_router
+from agent_tool_router.cli.options import HintsOption, ModelOption, load_hints, load_router
 from agent_tool_router.cli.terminal import note
 from agent_tool_router.errors import InputError
 
@@ -24,6 +24,7 @@ def gateway(
         typer.Option(metavar="PATTERN", help="Never show or call these tools. Repeat it for more."),
     ] = None,
     model: ModelOption = None,
+    hints_file: HintsOption = None,
     log: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Append queries and the tools called, for `train`."),
@@ -70,9 +71,14 @@ def gateway(
 
     if port is None and (host or allow_host):
         raise InputError("--host and --allow-host need --port; without it the gateway uses stdio")
+    hints = load_hints(hints_file)
+    router = load_router(model, None, None, bundled=False)
+    if hints is not None:
+        # The names are for the servers' tools, so the gateway checks them once those are listed.
+        router = router.for_tools([]).with_hints(hints)
     built = Gateway(
         config,
-        router=load_router(model, None, None, bundled=False),
+        router=router,
         pin=pin or (),
         deny=deny or (),
         log=log,

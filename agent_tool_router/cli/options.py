@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agent_tool_router.errors import InputError
+from agent_tool_router.hints import read_hints
 from agent_tool_router.router import Router
 
 if TYPE_CHECKING:
@@ -44,6 +45,15 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 SkipBadRowsOption = Annotated[
     bool, typer.Option("--skip-bad-rows", help="Report each row that cannot be read, and go on.")
 ]
+
+
+def load_hints(path: Path | None) -> dict[str, Any] | None:
+    """The checked contents of `--hints`. Read them first, and apply them to the final catalog."""
+    return None if path is None else read_hints(path).to_dict()
+
+
+def hinted(router: Router, hints: dict[str, Any] | None) -> Router:
+    return router if hints is None else router.with_hints(hints)
 
 
 def load_router(

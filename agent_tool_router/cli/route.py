@@ -7,9 +7,12 @@ import typer
 
 from agent_tool_router.cli.options import (
     EncoderOption,
+    HintsOption,
     JsonOption,
     ModelOption,
     ToolsOption,
+    hinted,
+    load_hints,
     load_router,
 )
 from agent_tool_router.cli.terminal import note, print_json, print_table
@@ -41,6 +44,7 @@ def route(
     model: ModelOption = None,
     tools: ToolsOption = None,
     encoder: EncoderOption = None,
+    hints_file: HintsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the tools that a request needs, best first.
@@ -52,9 +56,10 @@ def route(
     Example:
       agent-tool-router route "where is my parcel?" --tools tools.json --history get_order
     """
+    hints = load_hints(hints_file)
     if query == "-":
         query = _read_stdin()
-    router = load_router(model, tools, encoder)
+    router = hinted(load_router(model, tools, encoder), hints)
     ranking = router.rank(
         query,
         k,

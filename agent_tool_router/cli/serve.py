@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from agent_tool_router.cli.options import EncoderOption, ModelOption, ToolsOption, load_router
+from agent_tool_router.cli.options import (
+    EncoderOption,
+    HintsOption,
+    ModelOption,
+    ToolsOption,
+    load_hints,
+    load_router,
+)
 from agent_tool_router.http_guard import listen, token_for, url_of
 from agent_tool_router.http_guard.middleware import MAX_BODY_BYTES, MAX_REQUEST_TOOLS
 
@@ -16,6 +23,7 @@ def serve(
     model: ModelOption = None,
     tools: ToolsOption = None,
     encoder: EncoderOption = None,
+    hints_file: HintsOption = None,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")
     ] = "127.0.0.1",
@@ -40,7 +48,7 @@ def serve(
     Example:
       agent-tool-router serve --tools tools.json --port 8000
     """
-    token = token_for(host)
+    token, hints = token_for(host), load_hints(hints_file)
 
     from agent_tool_router.http_guard.serving import make_server
     from agent_tool_router.server import create_app
@@ -50,6 +58,7 @@ def serve(
         bundled = model is None and tools is None and encoder is None
         app = create_app(
             None if bundled else load_router(model, tools, encoder),
+            hints=hints,
             token=token,
             allowed_hosts=allow_host or (),
             max_body_bytes=max_body_mib * _MIB,

@@ -1,6 +1,6 @@
 """The endpoints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from itertools import islice
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
+from agent_tool_router.common.arguments import Location
 from agent_tool_router.http_guard.middleware import (
     MAX_BODY_BYTES,
     MAX_REQUEST_TOOLS,
@@ -48,13 +49,17 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(
     router: Router | None = None,
     *,
+    hints: Mapping[str, Any] | Location | None = None,
     token: str | None = None,
     allowed_hosts: Iterable[str] = (),
     max_body_bytes: int = MAX_BODY_BYTES,
     max_request_tools: int = MAX_REQUEST_TOOLS,
 ) -> App:
-    """The ASGI app for a router, or for the bundled model."""
-    service = Service(router, max_request_tools)
+    """The ASGI app for a router, or for the bundled model.
+
+    `hints` replace the router's. They apply to its catalog and to the tools that a request brings.
+    """
+    service = Service(router, hints, max_request_tools)
     metrics = Metrics(len(service.router.tools))
     api = FastAPI(
         title="agent-tool-router",

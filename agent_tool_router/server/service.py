@@ -3,9 +3,10 @@
 import functools
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from agent_tool_router.common.arguments import Location
 from agent_tool_router.conversations import Conversation, read_conversation
 from agent_tool_router.errors import InputError, ToolError
 from agent_tool_router.router import Router
@@ -59,11 +60,18 @@ def _keys(entries: Iterable[dict[str, Any]]) -> Iterator[tuple[str, int]]:
 
 
 class Service:
-    def __init__(self, router: Router | None, max_request_tools: int) -> None:
-        self.router = Router.from_pretrained() if router is None else router
+    def __init__(
+        self,
+        router: Router | None,
+        hints: Mapping[str, Any] | Location | None,
+        max_request_tools: int,
+    ) -> None:
         # As in `Selector`, a user's router applies what it learned to a request's own tools. The
         # bundled router does not, since its tools may only share their names.
         base = Router.from_tools([]) if router is None else router
+        if hints is not None:
+            base = base.with_hints(hints)
+        self.router = _bundled_with_hints_of(base) if router is None else base
         self._base = base.with_encoder(MemoryEncoder(base.encoder))
         self._max_request_tools = max_request_tools
         self._served = _with_costs(self.router)
@@ -150,6 +158,11 @@ class Service:
                 f"tools: got {count:,}, and a request may bring {self._max_request_tools:,}; "
                 "start the server with --tools, or with a higher --max-request-tools"
             )
+
+
+def _bundled_with_hints_of(router: Router) -> Router:
+    """Not by `with_hints`, which would warn of the names of tools that requests will bring."""
+    return Router.from_pretrained()._with(hints=router._model.hints)
 
 
 def _listed_in(tools: Any) -> int:

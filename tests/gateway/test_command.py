@@ -10,8 +10,10 @@ import anyio
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from agent_tool_router import Router
 from agent_tool_router.cli import main
 from tests.support.mcp_gateway import (
     COMMAND,
@@ -156,12 +158,37 @@ async def test_use_then_train_then_a_better_ranking(tmp_path, shop, capsys):
     assert len(log.read_text().splitlines()) == 18
 
 
+@pytest.mark.parametrize("saved_model", [False, True])
+async def test_hints_steer_a_search_and_never_reach_the_client(tmp_path, saved_model):
+    config = write_config(tmp_path, child=Child(tmp_path, "child").config)
+    example, hints, errors = "repeat the walrus", tmp_path / "hints.json", tmp_path / "errors"
+    entries = {"freeze": {"examples": [example], "needs": ["grow"]}, "child__ecko": {}}
+    hints.write_text(json.dumps({"tools": entries}))
+    arguments = [*COMMAND[1:], "--config", config, "--hints", str(hints)]
+    if saved_model:  # Its tool of the same name must not take the hints for itself.
+        Router.from_tools({"old": [("freeze", "Freeze a card.")]}).save(tmp_path / "model")
+        arguments += ["--model", str(tmp_path / "model")]
+    env = {"PYTHONPATH": os.getcwd(), "AGENT_TOOL_ROUTER_CACHE": str(tmp_path / "cache")}
+    gateway = StdioServerParameters(command=COMMAND[0], args=arguments, env=env)
+    with errors.open("w") as log:
+        async with Client(stdio_client(gateway, log), cache=None) as client:
+            await call(client, "child__environment")  # Waits for the server to start.
+            result = await client.call_tool("search_tools", {"query": example, "limit": 25})
+            assert result.structured_content["tools"][0]["name"] == "child__freeze"
+            sent = result.model_dump_json() + (await client.list_tools()).model_dump_json()
+            assert "walrus" not in sent and '"needs"' not in sent
+            await until(errors.read_text)
+    (warning,) = errors.read_text().splitlines()
+    assert "no single tool named 'child__ecko'. The nearest names: child__echo" in warning
+
+
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
         (["--deny", "gti__git_reset"], "deny: 'gti__git_reset' names no enabled server"),
         (["--port", "0", "--host", "0.0.0.0"], "without a token"),
         (["--host", "127.0.0.1"], "need --port"),
+        (["--hints", "CONFIG"], "has the unknown key 'mcpServers'"),
         (["--call-timeout", "0"], "the call timeout must be"),
         (["--log", "CONFIG"], "holds something other than traces"),
         (["--port", "TAKEN"], "cannot listen on 127.0.0.1 port"),

@@ -10,6 +10,7 @@ from agent_tool_router import Router
 from agent_tool_router.cli import main
 from agent_tool_router.http_guard import TOKEN_VARIABLE, listen
 from agent_tool_router.http_guard.serving import make_server
+from agent_tool_router.server import create_app
 from tests.support.core_tools import TOOLS
 from tests.support.serving import serving, started
 
@@ -53,6 +54,40 @@ def test_the_options_and_the_token_reach_the_server(tmp_path, monkeypatch):
         assert client.get("/tools", headers={"host": "other.test"}).status_code == 421
         assert client.post("/route", content=b" " * (2**20 + 1)).status_code == 413
         assert client.post("/route", json={"query": "a", "tools": [["a", ""]]}).status_code == 422
+
+
+@pytest.mark.parametrize("own_catalog", [True, False])
+def test_hints_reach_the_catalog_and_a_requests_own_tools(tmp_path, own_catalog):
+    served = "get_weather" if own_catalog else Router.from_pretrained().tools[0].name
+    examples = {served: "the blue folder routine", "brought": "send an email to the team"}
+    hints = {"tools": {name: {"examples": [text]} for name, text in examples.items()}}
+    (path := tmp_path / "hints.json").write_text(json.dumps(hints))
+    (tools := tmp_path / "tools.json").write_text(json.dumps([{"name": n} for n, _ in TOOLS]))
+    own = [{"name": "send_email", "description": "Send an email"}, {"name": "brought"}]
+    options = ["--hints", path, *(["--tools", tools] if own_catalog else [])]
+    with started(*SERVE, *options) as (client, output):
+        answer = client.post("/route", json={"query": examples[served]}).json()
+        assert answer["tools"][0]["name"] == served
+        answer = client.post("/route", json={"query": examples["brought"], "tools": own}).json()
+        assert answer["tools"][0]["name"] == "brought"
+        messages = [{"role": "user", "content": examples["brought"]}]
+        answer = client.post("/select", json={"messages": messages, "tools": own, "max_tools": 1})
+        assert answer.json()["tools"] == own[1:]
+    # The bundled catalog says nothing about which names requests will bring.
+    assert sum("no single tool named 'brought'" in line for line in output) == own_catalog
+
+
+def test_with_hints_alone_the_bundled_logs_do_not_apply_to_a_requests_tools():
+    bundled, hints = Router.from_pretrained(), {"tools": {"other": {"examples": ["unrelated"]}}}
+    query = "add a checked bag to my reservation"
+    names = bundled.route(query, 5)
+    tools = [{"name": name} for name in names]
+    with serving(create_app(hints=hints)) as client:
+        answer = client.post("/route", json={"query": query, "tools": tools}).json()
+    plain, logged = (r.rank(query) for r in (Router.from_tools(tools), bundled.for_tools(tools)))
+    scores = [tool["score"] for tool in answer["tools"]]
+    assert scores == pytest.approx([match.score for match in plain])
+    assert scores != pytest.approx([match.score for match in logged])
 
 
 def test_another_address_is_refused_without_a_token(capsys):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from agent_tool_router.ranking.signals import SIGNALS
 from agent_tool_router.server import create_app
 from tests.support.browser import browser, page  # noqa: F401
 from tests.support.serving import serving
@@ -41,6 +42,20 @@ def test_it_shows_the_ranking_the_signals_and_the_tokens_saved(playground, clien
     assert drawn == pytest.approx(best["score"] * share, abs=0.02)
     type_request(playground, "")
     expect(playground.locator("#empty")).to_be_visible()
+
+
+def test_every_signal_is_explained_and_hints_have_a_colour(playground):
+    script = playground.request.get(f"{playground.url}playground.js").text()
+    assert all(f"\n  {signal}: " in script for signal in SIGNALS)
+    colours = playground.evaluate(
+        """signals => signals.map(signal => {
+            const span = document.body.appendChild(document.createElement("span"));
+            span.dataset.signal = signal;
+            return getComputedStyle(span).getPropertyValue("--signal");
+        })""",
+        list(SIGNALS),
+    )
+    assert colours.count(colours[SIGNALS.index("hints")]) == 1
 
 
 def test_history_context_and_k_are_sent(playground):

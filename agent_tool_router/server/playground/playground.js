@@ -5,9 +5,13 @@ const SIGNALS = {
   lexical: "The words that it shares with the tool",
   context: "The earlier messages",
   history: "How the tool relates to those called",
+  assistant: "The agent's latest text",
+  results: "The latest results",
+  system: "The system prompt",
   usage: "Like requests in the logs",
   transitions: "What followed the last tool in the logs",
   next_tool: "The next step, as learned from the logs",
+  hints: "The examples, needs and tasks in the hints",
 };
 const TYPING_PAUSE_MS = 150;
 
