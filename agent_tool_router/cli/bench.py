@@ -7,13 +7,16 @@ from typing import Annotated
 import typer
 
 from agent_tool_router.cli.bad_rows import BadRows
-from agent_tool_router.cli.gates import DEFAULT_METRIC, read_gate
+from agent_tool_router.cli.gates import DEFAULT_METRIC, GATE_FAILED, read_gate
 from agent_tool_router.cli.options import (
     EncoderOption,
+    HintsOption,
     JsonOption,
     ModelOption,
     SkipBadRowsOption,
     ToolsOption,
+    hinted,
+    load_hints,
     load_router,
 )
 from agent_tool_router.cli.outputs import check_can_write
@@ -26,8 +29,6 @@ from agent_tool_router.evaluation.metrics import Estimate
 from agent_tool_router.evaluation.results import TARGET_RECALL, Evaluation
 from agent_tool_router.evaluation.sample import MAX_STEPS
 from agent_tool_router.evaluation.settings import Comparison, compare_settings
-
-GATE_FAILED = 3
 
 
 def bench(
@@ -43,6 +44,7 @@ def bench(
     tools: ToolsOption = None,
     model: ModelOption = None,
     encoder: EncoderOption = None,
+    hints_file: HintsOption = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a report as one page.")
     ] = None,
@@ -80,6 +82,7 @@ def bench(
     gates = [read_gate(text) for text in fail_under or ()]
     if report is not None:
         report = _checked_report(report.expanduser())
+    hints = load_hints(hints_file)
     has_catalog = model is not None or tools is not None
     router = load_router(model, tools, encoder, bundled=False)
     bad_rows = BadRows(skip_bad_rows)
@@ -94,10 +97,11 @@ def bench(
         router = with_logged_tools(router, dataset)
     elif not has_catalog:
         router = load_router(None, None, encoder)
+    router = hinted(router, hints)
     with progress_bars() as progress:
         evaluation = evaluate(router, dataset, fit=fit, max_steps=max_steps, progress=progress)
         runs = runs_to_replay(router, dataset, max_steps)
-        own_router = model is not None or encoder is not None
+        own_router = any(option is not None for option in (model, encoder, hints))
         selection = compare_settings(router, runs, own_router=own_router, progress=progress)
     evaluation = dataclasses.replace(evaluation, selection=selection)
     if bad_rows.count:

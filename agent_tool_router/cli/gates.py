@@ -8,6 +8,9 @@ import typer
 from agent_tool_router.evaluation.metrics import METRICS
 from agent_tool_router.evaluation.results import MAX_K, MethodResult, reaches
 
+GATE_FAILED = 3
+"""The exit status when a router scores too low."""
+
 DEFAULT_METRIC = "recall@5"
 _GATE = re.compile(r"(?:(?P<metric>.+?) *= *)?(?P<number>[0-9]*\.?[0-9]+)(?P<percent>%?)")
 

@@ -23,6 +23,8 @@ class Case:
     state: AgentState | None = field(default=None, compare=False)
     later: tuple[str, ...] = field(default=(), compare=False)
     """For one step of a run, the tools that were called after it for the same request."""
+    trace: Trace | None = field(default=None, compare=False, repr=False)
+    """For a held-out step, the whole request that it is a step of."""
 
 
 def read_case(row: Mapping[str, Any]) -> Case:

@@ -49,4 +49,4 @@ def _cases(trace: Trace) -> Iterator[Case]:
     if not trace.calls:
         yield Case(trace.query, (), trace.context, trace.history, task=trace.conversation)
     for number, case in enumerate(step_cases([trace])):
-        yield dataclasses.replace(case, kind=LATER_CALL if number else FIRST_CALL)
+        yield dataclasses.replace(case, kind=LATER_CALL if number else FIRST_CALL, trace=trace)

@@ -30,7 +30,7 @@ class Confusion:
 
 
 @dataclass(frozen=True, slots=True)
-class _Miss:
+class Miss:
     router: str
     case: Case
     needed: str
@@ -41,7 +41,7 @@ def worst_tools(evaluation: Evaluation) -> list[WeakTool]:
     """The tools with the most misses. Like `confusions`, sorted by the fitted router's first."""
     needed = Counter(name for case in evaluation.cases for name, _ in _needs(evaluation, case))
     by_tool = defaultdict(list)
-    for miss in _misses(evaluation):
+    for miss in all_misses(evaluation):
         by_tool[miss.needed].append(miss)
     tools = []
     for name, misses in sorted(by_tool.items()):
@@ -53,7 +53,7 @@ def worst_tools(evaluation: Evaluation) -> list[WeakTool]:
 
 def confusions(evaluation: Evaluation) -> list[Confusion]:
     by_pair = defaultdict(list)
-    for miss in _misses(evaluation):
+    for miss in all_misses(evaluation):
         if miss.chosen is not None:
             by_pair[miss.needed, miss.chosen].append(miss)
     pairs = [
@@ -70,7 +70,7 @@ def _needs(evaluation: Evaluation, case: Case) -> Iterator[tuple[str, tuple[str,
             yield known[0], need
 
 
-def _misses(evaluation: Evaluation) -> Iterator[_Miss]:
+def all_misses(evaluation: Evaluation) -> Iterator[Miss]:
     """Needs ranked below a wrong tool. A tool used at another step of the request is not wrong."""
     used: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for case in evaluation.cases:
@@ -84,14 +84,14 @@ def _misses(evaluation: Evaluation) -> Iterator[_Miss]:
             ahead = ranking if wrong is None else ranking[: ranking.index(wrong)]
             for name, need in _needs(evaluation, case):
                 if set(need).isdisjoint(ahead):
-                    yield _Miss(router, case, name, wrong)
+                    yield Miss(router, case, name, wrong)
 
 
-def _counts(evaluation: Evaluation, misses: list[_Miss]) -> dict[str, int]:
+def _counts(evaluation: Evaluation, misses: list[Miss]) -> dict[str, int]:
     return {name: sum(miss.router == name for miss in misses) for name in evaluation.routers}
 
 
-def _samples(misses: list[_Miss]) -> list[Case]:
+def _samples(misses: list[Miss]) -> list[Case]:
     first: dict[str, Case] = {}
     for miss in misses:
         first.setdefault(miss.case.query, miss.case)

@@ -7,11 +7,13 @@ from xml.etree.ElementTree import Element, tostring
 from agent_tool_router.evaluation.advice import advise
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.charts import Series, recall_chart
+from agent_tool_router.evaluation.hint_lines import hint_lines
 from agent_tool_router.evaluation.markup import Child, el
 from agent_tool_router.evaluation.metrics import METRICS, Estimate
 from agent_tool_router.evaluation.mistakes import Confusion, confusions, worst_tools
 from agent_tool_router.evaluation.results import FITTED, ROUTER, TARGET_RECALL, Evaluation
 from agent_tool_router.evaluation.settings import Comparison
+from agent_tool_router.evaluation.suggestions import suggested_hints
 from agent_tool_router.evaluation.summary import (
     SELECTION_COLUMNS,
     counted,
@@ -49,6 +51,7 @@ def render_report(evaluation: Evaluation) -> str:
         _curves(evaluation),
         _accuracy(evaluation),
         _worst_tools(evaluation),
+        _suggestions(evaluation),
         _confusions(evaluation),
         _missing(evaluation),
         el("footer", "Made by agent-tool-router bench. This page quotes the requests it scored."),
@@ -194,6 +197,24 @@ def _worst_tools(evaluation: Evaluation) -> Element:
         "Worst tools",
         "A tool is missed when one that the request never needed is ranked above it.",
         _table(header, rows) if rows else el("p.card", "No tool of the catalog was missed."),
+    )
+
+
+def _suggestions(evaluation: Evaluation) -> Element | None:
+    if not (hints := suggested_hints(evaluation)).names:
+        return None
+    return _section(
+        "hints",
+        "Hints for the worst tools",
+        "Save this block as a hints file and give it as --hints, or paste its lines at the start "
+        'of "tools" and "tasks" in the file that you have. Read each line first: an example puts '
+        "its tool first for that request, and these are your users' own words.",
+        el("pre.card", hint_lines(hints)),
+        el(
+            "p.warning",
+            "With these hints, the next bench on the same requests is flattered. "
+            "Judge them on newer requests.",
+        ),
     )
 
 

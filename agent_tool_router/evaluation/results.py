@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from agent_tool_router.evaluation.cases import Case
 from agent_tool_router.evaluation.metrics import METRICS, Estimate, estimate, first_ranks
 from agent_tool_router.evaluation.settings import Comparison
+from agent_tool_router.hints import Hints
 from agent_tool_router.tools import Tool
 
-ROUTER, FITTED = "router", "fitted router"
+ROUTER, FITTED, UNHINTED = "router", "fitted router", "without hints"
 MAX_K = 50
 TARGET_RECALL = 0.95
 
@@ -52,12 +53,14 @@ class Evaluation:
     folds: int
     """How many routers were fitted."""
     results: Mapping[str, MethodResult]
-    """The fitted router if there is one, the router as it was given, then the baselines."""
+    """The fitted router if there is one, the router as given and without hints, the baselines."""
     missing: Counter[str]
     """How many cases need each tool that is not in the catalog."""
     warnings: Sequence[str]
     selection: Comparison | None = None
     """For logs, their replay through the selector."""
+    hints: Hints = field(default_factory=Hints)
+    """Those of the router."""
 
     @property
     def routers(self) -> list[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError
@@ -16,13 +17,16 @@ from agent_tool_router.evaluation.results import (
     FITTED,
     MAX_K,
     ROUTER,
+    UNHINTED,
     Evaluation,
     MethodResult,
     recall_curve,
     token_curve,
 )
 from agent_tool_router.evaluation.sample import MAX_STEPS
+from agent_tool_router.evaluation.seen import in_hints
 from agent_tool_router.evaluation.settings import Progress
+from agent_tool_router.hints import read_hints
 from agent_tool_router.router import Router
 from agent_tool_router.tools import Tool, estimate_tokens
 
@@ -66,10 +70,13 @@ def evaluate(
             confidences.setdefault(name, []).extend(_confidences(scored, some))
 
     for number, fold in enumerate(folds if fitting else ()):
-        fitted = _fitted(router, fold, f"Fitting fold {number + 1} of {len(folds)}", progress)
+        fitted = fitted_on(router, fold, f"Fitting fold {number + 1} of {len(folds)}", progress)
         score_router(FITTED, fitted, fold.cases)
     score_router(ROUTER, router, cases)
-    for name, method in baselines(router).items():
+    hints, unhinted = read_hints(router.hints), router.with_hints({})
+    if hints.names:
+        score_router(UNHINTED, unhinted, cases)
+    for name, method in baselines(unhinted).items():
         score(name, method, cases)
 
     results = {
@@ -97,6 +104,7 @@ def evaluate(
         results=results,
         missing=missing,
         warnings=list(_warnings(router, needing, missing, unsplit)),
+        hints=hints,
     )
 
 
@@ -130,9 +138,10 @@ def _renamed(
     return tuple(tuple(names.get(name, name) for name in group) for group in groups)
 
 
-def _fitted(router: Router, fold: Fold, label: str, progress: Progress) -> Router:
+def fitted_on(router: Router, fold: Fold, label: str, progress: Progress) -> Router:
     """Fit on a fold. Unknown tools are dropped first, or `fit` would warn once for every fold."""
-    known = {tool.name for tool in router.tools}
+    called = {name for trace in fold.training for name in trace.tools}
+    known = set(filter(router.find, called))
 
     def in_catalog(trace: Trace) -> Trace:
         groups = (tuple(name for name in group if name in known) for group in trace.calls)
@@ -171,6 +180,11 @@ def _warnings(
         yield f"needed tools that are not in the catalog count as misses: {examples}{more}"
     if any(source["name"] == "logs" for source in router.sources):
         yield "the model was itself fitted on logs: if they held these requests, it scores too high"
+    if hinted := len({wording(case) for case in compress(cases, in_hints(router, cases))}):
+        yield (
+            f"the hints hold {hinted:,} of the scored requests, so the router scores too high: "
+            "judge hints on requests that they were not taken from"
+        )
     if unsplit:
         yield "no router was fitted, because the logs hold too few different tasks to split"
     if (tasks := len({case.task for case in cases})) < _FEW_TASKS:

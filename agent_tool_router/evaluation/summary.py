@@ -6,7 +6,7 @@ from typing import Any
 from agent_tool_router.evaluation.advice import advise
 from agent_tool_router.evaluation.metrics import METRICS, Estimate
 from agent_tool_router.evaluation.mistakes import confusions, worst_tools
-from agent_tool_router.evaluation.results import FITTED, ROUTER, Evaluation
+from agent_tool_router.evaluation.results import FITTED, ROUTER, UNHINTED, Evaluation
 from agent_tool_router.evaluation.settings import Comparison
 
 SELECTION_COLUMNS = (
@@ -78,7 +78,10 @@ def selection_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
-    gains = METRICS if FITTED in evaluation.results else {}
+    def gains(method: str, over: str) -> dict[str, Any]:
+        metrics = METRICS if {method, over} <= evaluation.results.keys() else {}
+        return {metric: asdict(evaluation.gain(method, over, metric)) for metric in metrics}
+
     return {
         "tools": len(evaluation.tools),
         "catalog_tokens": sum(evaluation.tokens.values()),
@@ -90,7 +93,8 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "traces": evaluation.traces,
         "folds": evaluation.folds,
         "methods": {name: _method(evaluation, name) for name in evaluation.results},
-        "gain_from_fitting": {m: asdict(evaluation.gain(FITTED, ROUTER, m)) for m in gains},
+        "gain_from_fitting": gains(FITTED, ROUTER),
+        "gain_from_hints": gains(ROUTER, UNHINTED),
         "missing_tools": evaluation.missing,
         "worst_tools": [asdict(tool) for tool in worst_tools(evaluation)],
         "confusions": [

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agent_tool_router.hints import read_hints
 from tests.support.browser import browser  # noqa: F401
 from tests.support.command_line import TOOLS, TRACES, run, write_rows
 
@@ -29,6 +30,12 @@ def show(browser):  # noqa: F811
         return page
 
     return opened
+
+
+def copied(page):
+    """The block of hints, as a user's selection holds it."""
+    page.locator("#hints pre").select_text()
+    return page.evaluate("getSelection().toString()")
 
 
 def test_it_shows_the_figures_without_a_script(show, example):
@@ -106,6 +113,39 @@ def test_text_that_looks_like_markup_stays_text(show, tmp_path):
     assert page.locator("#selection").count() == 0
     assert page.locator("#missing code").inner_text() == gone
     assert page.locator("#accuracy td").filter(has_text=MARKUP).count() == 1
+
+
+def test_the_hints_that_it_offers_mend_the_misses(show, example, tmp_path):
+    page, hints = show(example[0]), tmp_path / "hints.json"
+    assert "the next bench on the same requests is flattered" in page.inner_text("#hints")
+    hints.write_text(copied(page), "utf-8")
+    options = ["--tools", TOOLS, "--traces", TRACES, "--max-steps", 35, "--no-fit"]
+    outcome = run("bench", *options, "--hints", hints, "--json")
+    before, after = (
+        sum(tool["missed"]["router"] for tool in answer["worst_tools"])
+        for answer in (example[1], outcome.json)
+    )
+    assert after < before
+    assert not any(warning.startswith("hints:") for warning in outcome.warnings)
+    assert any("so the router scores too high" in warning for warning in outcome.warnings)
+
+
+def test_its_lines_can_be_pasted_into_a_file_whatever_the_requests_hold(show, tmp_path):
+    # Each names the wrong tool, so that any model misses it.
+    odd = [MARKUP, 'a "quote",] // not a comment /* \\', "two\nlines\n```", "caf\xe9\xa0 \u202e\0\ud83d"]
+    queries = [f"find_store {text}" for text in odd]
+    cases = write_rows(
+        tmp_path / "cases.jsonl", ({"query": q, "gold": ["escalate"]} for q in queries)
+    )
+    command = ["bench", "--tools", TOOLS, "--cases", cases, "--report", tmp_path / "report.html"]
+    assert run(*command).status == 0
+    page, hints = show(tmp_path / "report.html"), tmp_path / "hints.json"
+    assert page.locator("script, img").count() == 0
+    lines = "\n".join(line for line in copied(page).split("\n") if '"escalate"' in line)
+    hints.write_text(f'{{"tools": {{\n{lines}\n"escalate": {{"examples": ["mine"]}}}}}}', "utf-8")
+    assert read_hints(hints).tools["escalate"].examples == (*queries, "mine")
+    assert run(*command, "--hints", hints, "--fail-under", "top-1=100").status == 0
+    assert show(tmp_path / "report.html").locator("#hints").count() == 0
 
 
 def test_one_tool_that_is_never_missed(show, tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import logging
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -31,6 +32,10 @@ class Outcome:
         assert self.status == 0, self.err
         return json.loads(self.out)
 
+    @property
+    def warnings(self):
+        return re.findall("^warning: (.*)", self.err, re.MULTILINE)
+
     def error(self, status=1):
         """The one line of a command that was refused."""
         assert (self.status, self.out) == (status, ""), self.err
@@ -57,6 +62,10 @@ def start(*arguments, **options):
     command = [sys.executable, "-m", "agent_tool_router", *map(str, arguments)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(command, cwd=ROOT, **pipes | options)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def write_rows(path, rows):
