@@ -10,7 +10,7 @@ from agent_tool_router.conversations import Conversation
 from agent_tool_router.conversations.traces import Trace
 from agent_tool_router.errors import InputError, TraceError
 from agent_tool_router.evaluation.cases import Case
-from agent_tool_router.evaluation.sample import MAX_STEPS, Run, RunSample
+from agent_tool_router.evaluation.sample import MAX_STEPS, Run, TaskSample
 from agent_tool_router.files import OnError, Rows, stop
 from agent_tool_router.logs import Log
 from agent_tool_router.logs.sources import LocatedRows, source_rows
@@ -86,7 +86,7 @@ def _read_logs(
     rows: Rows, on_error: OnError, on_progress: Callable[[int], object] | None, max_steps: int
 ) -> Dataset:
     # With room to spare, since steps that conversations share are scored only once.
-    sample, seen = RunSample(2 * max_steps), set[int]()
+    sample, seen = TaskSample[Run](2 * max_steps), set[int]()
 
     def add(conversation: Conversation, traces: list[Trace]) -> None:
         run, identity = Run(traces[0].conversation, conversation), hash((*map(_identity, traces),))
@@ -94,11 +94,11 @@ def _read_logs(
         mostly_new = 2 * sum(len(trace.calls) for trace in traces) >= run.answered_steps
         if mostly_new and identity not in seen:
             seen.add(identity)
-            sample.add(run)
+            sample.add(run, run.task, run.answered_steps)
 
     log = Log(LocatedRows(rows), on_error=on_error, on_progress=on_progress, on_run=add)
     traces, duplicates = distinct(log)
-    runs = sample.runs()
+    runs = sample.items()
     # Equal traces may differ in their states.
     whole = {t: t for run in reversed(runs) for t in run.conversation.traces(run.task)}
     traces = [whole.get(trace, trace) if trace.states else trace for trace in traces]

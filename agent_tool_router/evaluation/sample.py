@@ -1,12 +1,14 @@
-"""A sample of a log's whole conversations, whose size does not grow with the log."""
+"""Samples of a log's tasks, whose size does not grow with the log."""
 
 import heapq
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from agent_tool_router.conversations import Conversation
 from agent_tool_router.evaluation.cases import position
 
 MAX_STEPS = 2000
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,19 +22,24 @@ class Run:
         return sum(len(turn.answers) for turn in self.conversation.turns)
 
 
-class RunSample:
-    """Keeps the first runs that have so many steps, in the order in which tasks are held out."""
+class TaskSample(Generic[Item]):
+    """Keeps the first items that have so many steps, in the order in which tasks are held out."""
 
     def __init__(self, steps: int) -> None:
         self._room, self._added = steps, 0
-        self._last_first: list[tuple[float, int, Run]] = []
+        self._last_first: list[tuple[float, int, int, Item]] = []
 
-    def add(self, run: Run) -> None:
+    def add(self, item: Item, task: str, steps: int) -> list[Item]:
+        """Returns the items that no longer fit, which may include this one."""
         self._added += 1
-        heapq.heappush(self._last_first, (-position(run.task), -self._added, run))
-        self._room -= run.answered_steps
-        while self._room + self._last_first[0][-1].answered_steps <= 0:
-            self._room += heapq.heappop(self._last_first)[-1].answered_steps
+        heapq.heappush(self._last_first, (-position(task), -self._added, steps, item))
+        self._room -= steps
+        dropped = []
+        while self._room + self._last_first[0][2] <= 0:
+            _, _, freed, last = heapq.heappop(self._last_first)
+            self._room += freed
+            dropped.append(last)
+        return dropped
 
-    def runs(self) -> list[Run]:
-        return [run for _, _, run in sorted(self._last_first, reverse=True)]
+    def items(self) -> list[Item]:
+        return [item for *_, item in sorted(self._last_first, reverse=True)]

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from agent_tool_router import Router
-from tests.support.command_line import TOOLS, TRACES, run, start, write_rows
+from tests.support.command_line import TOOLS, TRACES, contents, run, start, write_rows
 from tests.support.messages import calls, user
 
 ROWS = [
@@ -30,14 +30,12 @@ def old(trained, tmp_path):
     return shutil.copytree(trained[0], tmp_path / "old")
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def test_the_saved_router_has_learned_the_logs(trained):
     out, outcome = trained
-    assert outcome.out == f"Saved a router of 30 tools, fitted on 148 traces, to {out}.\n"
-    assert outcome.err.splitlines() == ["Reading...", "Encoding...", "Fitting..."]
+    saved, checked = outcome.out.splitlines()
+    assert saved == f"Saved a router of 30 tools, fitted on 148 traces, to {out}."
+    assert checked.startswith("Fitting helped: on 107 held-out tasks, top-1 went from ")
+    assert outcome.err.splitlines() == ["Reading...", "Encoding...", "Fitting...", "Checking..."]
     answer = run("route", "I want to talk to a manager", "--model", out, "--json").json
     assert answer["tools"][0]["name"] == "escalate"
 
@@ -54,7 +52,9 @@ def test_logs_alone_are_enough_and_progress_shows_on_a_terminal(tmp_path):
         while chunk := display.read(4096):
             shown += chunk
     answer = json.loads(process.communicate()[0])
-    assert answer == {"out": str(out), "tools": 3, "traces": 2, "skipped_rows": 0}
+    assert answer.pop("fitting")["verdict"] == "too few tasks"
+    counts = {"tools": 3, "traces": 2, "skipped_rows": 0}
+    assert answer == {"out": str(out), "saved": True, "replacing": None, **counts}
     assert re.search(r"Fitting.*━.*\d+/\d+", shown.decode())
     assert Router.from_pretrained(out).route("I want a manager", 1) == ["escalate"]
 
@@ -95,7 +95,7 @@ def test_a_bad_row_stops_it_unless_skipped(tmp_path):
     outcome = run("train", "--traces", log, "--out", out, "--skip-bad-rows")
     second, third = [line for line in outcome.err.splitlines() if line.startswith("skipped: ")]
     assert "log.jsonl:2: " in second and "log.jsonl:3: " in third
-    assert outcome.out.endswith("Skipped 2 bad rows.\n")
+    assert outcome.out.splitlines()[0].endswith("Skipped 2 bad rows.")
 
 
 def test_logs_that_teach_nothing_do_not_replace_a_model(old, tmp_path):

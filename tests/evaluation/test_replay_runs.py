@@ -11,7 +11,7 @@ from agent_tool_router.evaluation.cases import position
 from agent_tool_router.evaluation.dataset import Dataset, read_dataset
 from agent_tool_router.evaluation.folds import make_folds
 from agent_tool_router.evaluation.replay_runs import LONGEST_RUN, runs_to_replay
-from agent_tool_router.evaluation.sample import Run, RunSample
+from agent_tool_router.evaluation.sample import Run, TaskSample
 from tests.support.messages import calls, reply, result, user, write_lines
 
 
@@ -86,13 +86,13 @@ def test_the_sample_is_the_shortest_start_that_has_the_steps(sizes, steps):
         Run(task, Conversation((Turn(str(at), [[Call("a")]] * size),)))
         for at, (task, size) in enumerate(sizes)
     ]
-    sample, expected = RunSample(steps), []
+    sample, expected = TaskSample(steps), []
     for run in runs:
-        sample.add(run)
+        sample.add(run, run.task, run.answered_steps)
     for run in sorted(runs, key=lambda run: position(run.task)):
         if sum(kept.answered_steps for kept in expected) < steps:
             expected.append(run)
-    assert sample.runs() == expected
+    assert sample.items() == expected
 
 
 ONE = Trace("one", ("a", ("b", "c")))
