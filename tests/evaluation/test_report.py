@@ -132,7 +132,12 @@ def test_the_hints_that_it_offers_mend_the_misses(show, example, tmp_path):
 
 def test_its_lines_can_be_pasted_into_a_file_whatever_the_requests_hold(show, tmp_path):
     # Each names the wrong tool, so that any model misses it.
-    odd = [MARKUP, 'a "quote",] // not a comment /* \\', "two\nlines\n```", "caf\xe9\xa0 \u202e\0\ud83d"]
+    odd = [
+        MARKUP,
+        'a "quote",] // not a comment /* \\',
+        "two\nlines\n```",
+        "caf\xe9\xa0 \u202e\0\ud83d",
+    ]
     queries = [f"find_store {text}" for text in odd]
     cases = write_rows(
         tmp_path / "cases.jsonl", ({"query": q, "gold": ["escalate"]} for q in queries)
