@@ -52,6 +52,29 @@ def agents() -> Rows:
 
 
 @table
+def hints() -> Rows:
+    variants = ["no hints", "examples", "and needs", "all hints"]
+    yield ["Set", "Cases", *variants, "gain"]
+    for name, result in load_result("hints")["sets"].items():
+        shares = result["shares"]
+        means = (percent(shares[variant][0]) for variant in variants)
+        gain, low, high = (100 * share for share in shares["gain"])
+        yield [name, f"{result['requests']:,}", *means, f"{gain:+.1f} ({low:.0f} to {high:.0f})"]
+
+
+@table
+def one_example() -> Rows:
+    result = load_result("hints")["one example"]
+    yield list(result)
+    yield [value if isinstance(value, int) else f"{100 * value:.2f}" for value in result.values()]
+
+
+@table
+def hints_speed() -> Rows:
+    return _records([{"Set": name, **row} for name, row in load_result("hints")["speed"].items()])
+
+
+@table
 def unseen() -> Rows:
     suites = load_result("unseen")["suites"]
     systems = ["BM25", "classic", "classic, messages joined", "mpnet", "ours"]

@@ -1,6 +1,7 @@
 """Answer a job through the public interface alone, so that an earlier release can run it too.
 
-A job is JSON: `tools`, and any of `logs` to fit on, `requests` to rank and `runs` to replay.
+A job is JSON: `tools`, and any of `hints`, `logs` to fit on, `requests` to rank and `runs` to
+replay.
 """
 
 import inspect
@@ -16,6 +17,7 @@ DEPTH = MAX_TOOLS = 10
 def answer(job: dict[str, Any]) -> dict[str, Any]:
     tools = [Tool(**tool) for tool in job["tools"]]
     router = Router.from_tools(tools).fit(job.get("logs", ()))
+    router = router.with_hints(job["hints"]) if "hints" in job else router
     accepted = inspect.signature(router.rank).parameters
     rankings = [
         router.rank(k=DEPTH, signals=False, **{k: v for k, v in request.items() if k in accepted})

@@ -17,6 +17,7 @@ from agent_tool_router import Router, Tool
 from agent_tool_router.conversations import read_conversation
 from agent_tool_router.evaluation.baselines import Method, bm25
 from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.hints import Hints
 from benchmarks.agents import answers
 from benchmarks.agents.answers import DEPTH, MAX_TOOLS
 
@@ -30,6 +31,7 @@ class Job:
     cases: Sequence[Case] = ()
     runs: Sequence[Messages] = ()
     logs: Sequence[Messages] = ()
+    hints: Hints = dataclasses.field(default_factory=Hints)
 
     def as_json(self) -> dict[str, Any]:
         requests = [
@@ -39,7 +41,8 @@ class Job:
         ]
         tools = list(map(dataclasses.asdict, self.tools))
         logs = [{"messages": messages} for messages in self.logs]
-        return {"tools": tools, "requests": requests, "runs": self.runs, "logs": logs}
+        hints = {"hints": self.hints.to_dict()} if self.hints.names else {}
+        return {"tools": tools, "requests": requests, "runs": self.runs, "logs": logs} | hints
 
 
 System = Callable[[Job], dict[str, Any]]
