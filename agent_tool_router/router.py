@@ -213,6 +213,12 @@ class Router:
 
         return type(self)(fit_model(self._model, traces, progress))
 
+    def was_fitted_on(self, requests: Sequence[tuple[str, Sequence[str]]]) -> list[bool]:
+        """Whether each query, with its context, is in the sample that `fit` keeps of its logs."""
+        from agent_tool_router.learning.logged import in_replay
+
+        return in_replay(self._model, requests)
+
     def for_tools(self, tools: Any) -> "Router":
         """A new router of just these tools, with what this router has learned.
 
@@ -237,7 +243,7 @@ class Router:
             raise ToolError(f"add: a router holds at most {MAX_TOOLS:,} tools")
         return self._with(tool_index=index.edited(added, names, self.encoder))
 
-    def with_hints(self, hints: Mapping[str, Any] | Location) -> "Router":
+    def with_hints(self, hints: Mapping[str, Any] | Location, *, warn: bool = True) -> "Router":
         """A new router that ranks with these hints, in place of any that this router has.
 
         `hints` is a hints file or the mapping that one holds. They never change a tool's
@@ -247,7 +253,7 @@ class Router:
         router = self._with(
             hints=EncodedHints.of(read, index, self.encoder) if read.names else None
         )
-        if index.tools:
+        if warn and index.tools:
             router.check_hints()
         return router
 

@@ -22,7 +22,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/routing.md", "docs/fitting.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/routing.md", "docs/fitting.md", "docs/hints.md"]
+)
 def test_python_examples_run(page):
     examples, names = blocks(page, "python"), {}
     assert examples

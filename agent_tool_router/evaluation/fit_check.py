@@ -66,8 +66,7 @@ def check_fit(
     progress: Progress = lambda stage, done, total: None,
 ) -> FitCheck:
     """`new` is `base` fitted on logs, of which `traces` is a sample. `old` is what it replaces."""
-    # Not by `with_hints`, which would warn of unknown names a second time.
-    unfitted = base.for_tools(new.tools)._with(hints=new._model.hints)
+    unfitted = base.for_tools(new.tools).with_hints(new.hints, warn=False)
     folds = _folds(traces)
     cases = [case for fold in folds for case in fold.cases]
     known_to_base = fitted_tasks(base, cases)

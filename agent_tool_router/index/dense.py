@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_tool_router.encoding.runtime import open_session
-from agent_tool_router.encoding.vectors import Vectors
+from agent_tool_router.encoding.vectors import Vectors, product
 
 # The query is quantised to 7 bits, so that 16-bit sums cannot saturate on CPUs without VNNI.
 _QUERY_LEVELS = 63
@@ -53,6 +53,10 @@ class DenseIndex:
 
     def cosines(self, vector: Vectors) -> Vectors:
         return np.asarray(np.einsum("ij,j->i", self.levels, vector) * self._scales)
+
+    def cosines_of(self, rows: Any, vectors: Vectors) -> Vectors:
+        """The exact cosines of each of `vectors` with these rows."""
+        return product(self.levels[rows].astype(np.float32), vectors.T).T * self._scales[rows]
 
     def scan(self, vectors: Vectors) -> Vectors:
         """Fast, approximate cosines of a vector, or of each of several, with each row.

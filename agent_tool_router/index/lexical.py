@@ -79,10 +79,6 @@ class LexicalIndex:
         new = terms, np.flatnonzero(is_added).astype(np.int32)[documents], counts
         return self.of(len(sources), old, new)
 
-    def with_terms(self, added: Entries) -> "LexicalIndex":
-        """A new index in which the same documents have these terms too."""
-        return self.of(self.size, summed(self.entries(), added))
-
     @functools.cached_property
     def _weighted(self) -> tuple[NDArray[Any], Vectors, Vectors, Vectors]:
         """Each term's end offset and IDF, each posting's weight, and each document's norm."""

@@ -10,7 +10,7 @@ from agent_tool_router.model.hint_index import HintIndex
 from agent_tool_router.ranking.first_stage import FirstStage
 
 # How many candidates each source contributes.
-_PER_EXAMPLES, _PER_CLAUSE, _PER_TASKS, _PER_SUCCESSORS = 12, 2, 12, 4
+_PER_EXAMPLES, _PER_TASKS, _PER_SUCCESSORS = 12, 10, 3
 _MOST_NEEDED = 48
 _TASK_SCALE = 4.0
 
@@ -18,26 +18,34 @@ _TASK_SCALE = 4.0
 class HintMatch:
     def __init__(self, first_stage: FirstStage, hints: HintIndex) -> None:
         self._stage, self.hints = first_stage, hints
-        query, tasks = first_stage.query, hints.tasks
-        self.same = hints.examples.tools_of(first_stage.request.query)
-        self.lexical = hints.examples.text.cosines(query.terms)
+        query, examples = first_stage.query, hints.examples
+        self.same = examples.tools_of(first_stage.request.query)
+        lexical = hints.text.cosines(query.terms)
+        self.lexical = lexical[: len(hints.hinted)]
+        """Each tool's lexical score, with the terms of its examples."""
         self.vectors = query.vectors
         """The query's embedding and those of its clauses. Then the situation's, if there is one."""
         if first_stage.situation is not None:
             self.vectors = np.vstack([query.vectors, first_stage.situation_vector])
-        if tasks.size:
-            whole = self.vectors[[0, -1]] if first_stage.situation is not None else self.vectors[:1]
-            dense = first_stage.model.calibration.scale(tasks.dense.scan(whole).max(axis=0))
-            self.task_scores = dense + tasks.text.cosines(query.terms)
+        cosines: Vectors = self.vectors[:, :0]
+        if len(hints.dense.levels):
+            cosines = hints.dense.scan(self.vectors)
+        self._whole = cosines[0]
+        if first_stage.situation is not None:
+            self._whole = np.maximum(cosines[0], cosines[-1])
+        self._clauses = cosines[1 : len(query.vectors), : len(examples.owners)]
+        if hints.tasks.size:
+            dense = first_stage.model.calibration.scale(self._whole[len(examples.owners) :])
+            self.task_scores = dense + lexical[len(hints.hinted) :]
             self.task_chances = softmax(self.task_scores * _TASK_SCALE)
 
     def picks(self) -> Iterator[Numbers]:
         """Candidates by the examples and the tasks."""
-        yield np.array(self.same[:_MOST_NEEDED], np.intp)
-        if len(self.hints.examples.tools):
+        if len(self.hints.examples.owners):
             yield from self._by_examples()
         if (tasks := self.hints.tasks).size:
-            yield self._best(np.bincount(tasks.tools, self.task_chances[tasks.owners]), _PER_TASKS)
+            votes = np.bincount(tasks.tools, self.task_chances[tasks.owners])
+            yield self._best(votes[tasks.called].round(6), _PER_TASKS, tasks.called)
             for last in self._stage.request.history[-1:]:
                 if after := tasks.successors.get(last):
                     yield np.array([n for n, _ in after.most_common(_PER_SUCCESSORS)], np.intp)
@@ -57,15 +65,11 @@ class HintMatch:
 
     def _by_examples(self) -> Iterator[Numbers]:
         stage, examples = self._stage, self.hints.examples
-        hinted = examples.counts.nonzero()[0]
-        nearest = np.maximum.reduceat(examples.dense.scan(self.vectors), examples.starts[hinted], 1)
-        scores = nearest + 0.5 * (stage.query.dense + stage.span * 2 * self.lexical)[hinted]
-        for row, own in enumerate(scores):
-            whole = row in (0, len(stage.query.vectors))
-            order = stage.model.tool_index.tie_order[hinted]
-            yield hinted[best_first(own, _PER_EXAMPLES if whole else _PER_CLAUSE, order)]
+        owners = examples.owners
+        yield np.array(self.same[:_MOST_NEEDED], np.intp)
+        scores = self._whole[: len(owners)] + stage.span * self.lexical[owners]
+        yield self._best(scores, _PER_EXAMPLES, owners)
+        yield owners[(self._clauses + 0.5 * scores).argmax(axis=1)]
 
-    def _best(self, scores: Vectors, count: int) -> Numbers:
-        some = scores.nonzero()[0]
-        order = self._stage.model.tool_index.tie_order[some]
-        return some[best_first(scores[some].round(6), count, order)]
+    def _best(self, scores: Vectors, count: int, among: Numbers) -> Numbers:
+        return among[best_first(scores, count, self._stage.model.tool_index.tie_order[among])]

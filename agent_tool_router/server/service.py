@@ -71,7 +71,10 @@ class Service:
         base = Router.from_tools([]) if router is None else router
         if hints is not None:
             base = base.with_hints(hints)
-        self.router = _bundled_with_hints_of(base) if router is None else base
+        # The hints may be for tools that requests will bring, which the bundled catalog lacks.
+        self.router = (
+            base if router else Router.from_pretrained().with_hints(base.hints, warn=False)
+        )
         self._base = base.with_encoder(MemoryEncoder(base.encoder))
         self._max_request_tools = max_request_tools
         self._served = _with_costs(self.router)
@@ -158,11 +161,6 @@ class Service:
                 f"tools: got {count:,}, and a request may bring {self._max_request_tools:,}; "
                 "start the server with --tools, or with a higher --max-request-tools"
             )
-
-
-def _bundled_with_hints_of(router: Router) -> Router:
-    """Not by `with_hints`, which would warn of the names of tools that requests will bring."""
-    return Router.from_pretrained()._with(hints=router._model.hints)
 
 
 def _listed_in(tools: Any) -> int:

@@ -25,7 +25,7 @@ class Answer:
 
 def read_answer(text: str, asked: Collection[str], router: Router) -> Answer:
     """The hints for those of the `asked` tools that the answer gives examples for."""
-    reply, unknown = read_reply(text, SCHEMA), []
+    reply, unknown = read_reply(text, SCHEMA), list[str]()
 
     def known(names: Iterable[str]) -> list[str]:
         tools = [(name, router.find(name.strip()[:MAX_TEXT_CHARS])) for name in names]

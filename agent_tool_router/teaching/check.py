@@ -40,6 +40,6 @@ def measure(router: Router, hints: Hints, new: Hints) -> Gain | None:
     rest = Hints(tools, tuple(task for task in hints.tasks if task.query not in held_back))
     before, after = (
         mean(recall(each.route(case.query, K), case.gold, K) for case in cases)
-        for each in (router, router.with_hints(rest.to_dict()))
+        for each in (router, router.with_hints(rest.to_dict(), warn=False))
     )
     return Gain(len(cases), before, after)

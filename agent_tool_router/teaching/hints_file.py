@@ -27,6 +27,7 @@ class HintsFile:
 
     def __init__(self, path: Path, router: Router) -> None:
         self.path, self._router = path, router
+        self.hints, self._taught = Hints(), dict[str, str]()
         self._read()
 
     def pending(self) -> list[str]:
@@ -72,7 +73,7 @@ class HintsFile:
         is_new = not path.exists() or not path.stat().st_size
         document = {} if is_new else read_hints_document(path)
         self.hints = hints_of(document, str(path))
-        self._taught: dict[str, str] = document.get(TAUGHT) or {}
+        self._taught = document.get(TAUGHT) or {}
         if not isinstance(self._taught, dict) or {*map(type, self._taught.values())} - {str}:
             raise InputError(f"{path}: {TAUGHT!r} must be an object of texts, as `teach` writes it")
         if not is_new and "/" in _STRING.sub("", text_of(path.read_bytes())):

@@ -14,7 +14,7 @@ from agent_tool_router.tools.tokens import text_tokens
 EXAMPLES_PER_TOOL, NEEDS_PER_TOOL = 4, 3
 TOOLS_PER_PROMPT, TOOLS_PER_LISTING = 40, 600
 _TASKS_PER_TOOL, _TASKS_IN_SMALL_CATALOGS = 0.5, 30
-_ANSWER_TOKENS_PER_TOOL, _ANSWER_TOKENS_PER_TASK = 100, 140
+_ANSWER_TOKENS_PER_TOOL, _ANSWER_TOKENS_PER_TASK = 75, 105
 _LISTED_CHARS, _DEFINED_CHARS, _PARAMETERS = 90, 450, 14
 # A task may need these whatever it is about, so each part of a large catalog lists them.
 _GENERAL_JOBS = ("read a file", "write a file", "run a command", "run code", "search the web")

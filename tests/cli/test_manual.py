@@ -27,3 +27,9 @@ def test_the_manual_has_every_option(command):
     for parameter in typer.main.get_command(app).commands[command].params:
         names = [*parameter.opts, *parameter.secondary_opts]
         assert any(f"`{name}" in MANUAL for name in names), names
+
+
+def test_the_hints_page_has_every_option_of_teach():
+    page = (ROOT / "docs" / "hints.md").read_text("utf-8")
+    for parameter in typer.main.get_command(app).commands["teach"].params:
+        assert f"| `{parameter.opts[0]}" in page

@@ -1,4 +1,5 @@
 import pickle
+from itertools import pairwise
 from statistics import mean
 
 import pytest
@@ -73,7 +74,7 @@ def test_a_needed_tool_comes_with_the_tool_until_it_is_called(plain, hinted):
 
 def test_needs_are_followed_through_a_chain_and_a_cycle(plain):
     chain = ["refund_order", "play_song", "git_commit", "refund_order"]
-    needs = {name: {"needs": [need, name]} for name, need in zip(chain, chain[1:], strict=False)}
+    needs = {name: {"needs": [need, name]} for name, need in pairwise(chain)}
     assert set(chain) <= set(plain.with_hints({"tools": needs}).route("refund order 4412", 4))
 
 

@@ -13,6 +13,7 @@ import pytest
 import agent_tool_router.index
 from agent_tool_router import InputError, Router
 from agent_tool_router.evaluation.cases import Case
+from agent_tool_router.hints import Hints, ToolHints
 from agent_tool_router.storage.folder import bundled_folder
 from agent_tool_router.text.clauses import clause_spans
 from agent_tool_router.text.passages import tool_text
@@ -26,9 +27,10 @@ from training.corpora.sources import digest, fetch
 from training.export import export_encoder, scan_graph
 from training.material import Data, Material
 from training.priors import learn_priors
-from training.ranker import train_ranker
+from training.ranker import train_hint_ranker, train_ranker
 from training.recipe import build_encoders, keep_encoder, read_encoder
-from training.shortlists import feature_names, shortlist
+from training.scenarios.with_hints import hinted
+from training.shortlists import feature_names, hint_shortlist, shortlist
 from training.term_weights import learn_term_weights
 
 CASES = [Case(query, ((name,),)) for query, name in REQUESTS.items()]
@@ -126,6 +128,20 @@ def test_a_ranker_trained_from_scratch_routes():
 def test_the_bundled_ranker_knows_every_feature_that_the_router_computes():
     model = Router.from_tools([])._model
     assert model.ranker.features == feature_names(model)
+    read = set(model.hint_ranker.features)
+    assert read - set(model.ranker.features) == set(feature_names(model, "hints"))
+    assert not any(name.startswith("results.") for name in read)
+
+
+def test_a_hint_ranker_trained_from_scratch_learns_to_trust_examples():
+    model = Router.from_tools(TOOLS)._model
+    swapped = dict(zip(REQUESTS, NAMES[10:], strict=True))
+    model = hinted(model, Hints({name: ToolHints((query,)) for query, name in swapped.items()}))
+    cases = [Case(f"so, {query}", ((name,),)) for query, name in swapped.items()]
+    lists = [hint_shortlist(model, case, model.hint_ranker.columns) for case in cases]
+    trained = train_hint_ranker(model.hint_ranker, lists * 300)
+    router = Router(dataclasses.replace(model, hint_ranker=trained))
+    assert [router.route(case.query, 1)[0] for case in cases] == list(swapped.values())
 
 
 def test_a_word_that_points_to_the_tool_outweighs_one_that_does_not():

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agent_tool_router.encoding.vectors import Vectors, product, softmax, unit
+from agent_tool_router.encoding.vectors import Vectors, product, softmax
 from agent_tool_router.index.top_k import best_first
 from agent_tool_router.model.network import HINT_RELATIONS, RELATIONS
 from agent_tool_router.ranking.candidates import RECENT_CALLS
@@ -21,7 +21,7 @@ def add_hints(features: Features, match: HintMatch) -> None:
     features.hint_relations = np.zeros((len(HINT_RELATIONS), count, count), np.float32)
     features.hint_relations[: len(_SHARED)] = features.relations[_SHARED]
     values["hints.hinted"] = hinted = match.hints.hinted[features.numbers]
-    values["hints.covered"] = hinted.mean()
+    values["hints.covered"] = np.count_nonzero(hinted) / count
     positions = np.full(len(match.hints.hinted), -1)
     positions[features.numbers] = np.arange(count)
     called = positions[list(features.first_stage.request.history[-RECENT_CALLS:])]
@@ -41,31 +41,29 @@ def _add_examples(features: Features, match: HintMatch) -> None:
         return
     starts = counts.cumsum() - counts
     rows = (examples.starts[at] - starts).repeat(counts) + np.arange(counts.sum())
-    vectors, texts = examples.dense.vectors(rows), match.vectors
+    texts = match.vectors
     if said := stage.seen.get("assistant"):
         texts = np.vstack([texts, said.vectors[:1]])
     nearest = np.zeros((len(texts), len(at)), np.float32)
-    cosines = product(texts, vectors.T)
+    cosines = examples.dense.cosines_of(rows, texts)
     nearest[:, has] = features.scale(np.maximum.reduceat(cosines, starts[has], 1))
-    # The description counts as two examples, so a tool with none has its own embedding.
-    sums = 2 * features.vectors
-    sums[has] += np.add.reduceat(vectors, starts[has])
-    centroid = features.scale(product(texts, unit(sums).T))
-    text = match.lexical[at]
+    centroid = examples.centroids.cosines_of(examples.owners.searchsorted(at[has]), texts)
+    if len(has) < len(at):  # A tool with no examples has only its description.
+        centroid, own = product(texts, features.vectors.T), centroid
+        centroid[:, has] = own
+    centroid, text = features.scale(centroid), match.lexical[at]
     values["hints.examples"], values["hints.with_examples"] = np.log1p(counts), len(has) / len(at)
-    values["hints.same"] = np.isin(at, match.same) if match.same else 0
     values["hints.cosine"] = np.maximum(nearest[0] / features.scale(1.0), 0) ** 4
     features.add_with_gap("hints.nearest", nearest[0])
     features.add_with_gap("hints.centroid", centroid[0])
     features.add_with_gap("hints.text", text)
-    features.add_with_gap("hints.coverage", examples.text.coverage(stage.query.terms)[at])
     features.add_score("hints.both", centroid[0] + text)
     if clauses := len(stage.query.clause_dense):
-        own = slice(1, 1 + clauses)
-        both = centroid[own] + stage.query.clause_lexical[:, at] + 0.4 * (centroid[0] + text)
+        part = slice(1, 1 + clauses)
+        both = centroid[part] + stage.query.clause_lexical[:, at] + 0.4 * (centroid[0] + text)
         chances = softmax(both * SOFTMAX_SCALE)
-        features.add_with_gap("hints.clause_nearest", nearest[own].max(axis=0))
-        features.add_with_gap("hints.clause_centroid", centroid[own].max(axis=0))
+        features.add_with_gap("hints.clause_nearest", nearest[part].max(axis=0))
+        features.add_with_gap("hints.clause_centroid", centroid[part].max(axis=0))
         values["hints.clause_lead"] = (both - both.max(axis=1, keepdims=True)).max(axis=0)
         values["hints.clause_chance"] = chances.max(axis=0)
         values["hints.clause_votes"] = both.max(axis=1) @ chances
