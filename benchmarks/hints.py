@@ -9,6 +9,7 @@ import functools
 import random
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from benchmarks.suites import held_out_servers
 from benchmarks.tables import percent
 from training.augment import with_typos
 from training.corpora.hints import taught
+from training.corpora.requests import requests
 from training.corpora.runs import run_rows
 
 Measure = Callable[[Sequence[Job], System], Samples]
@@ -154,9 +156,28 @@ def one_example(part: str) -> dict[str, Any]:
     }
 
 
+def refusals() -> list[dict[str, Any]]:
+    """How often `no_tool_fits` is true on the dev APIs, for requests of three kinds."""
+    jobs, small_talk = _dev_apis(), [case for case in requests("dev") if case.kind == "none"]
+    told: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for job in jobs:
+        foreign = [case for other in jobs if other is not job for case in other.cases]
+        kinds = {"For this API": job.cases, "For another API": foreign, "Small talk": small_talk}
+        plain = Router.from_tools(job.tools)
+        for variant, router in ((NONE, plain), (ALL, plain.with_hints(job.hints.to_dict()))):
+            for kind, cases in kinds.items():
+                rankings = (router.rank(case.query, signals=False) for case in cases)
+                told[kind][variant] += (ranking.no_tool_fits for ranking in rankings)
+    return [
+        {"Request": kind} | {variant: 100 * statistics.mean(v) for variant, v in own.items()}
+        for kind, own in told.items()
+    ]
+
+
 def speed(part: str) -> dict[str, Any]:
     """The two routers take turns, on requests that the encoder has not cached."""
-    rest = _hinted([*sets.rest_test()], "slack", "jira")[1] if part == "test" else _dev_apis()[-3]
+    apis = _hinted([*sets.rest_test()], "slack", "jira") if part == "test" else _dev_apis()
+    rest = max(apis, key=lambda job: len(job.tools))
     live = _hinted(sets.live_searches(part) + sets.live_tasks(part), *["livemcpbench"] * 2)
     results = {}
     for name, job in zip(
@@ -182,10 +203,11 @@ def speed(part: str) -> dict[str, Any]:
 
 
 def main(part: str = "test") -> None:
-    results = {"sets": gains(part), "one example": one_example(part), "speed": speed(part)}
-    print(results["one example"], results["speed"], sep="\n")
+    scored = gains(part)
+    others = {"one example": one_example(part), "refusals": refusals(), "speed": speed(part)}
+    print(*others.values(), sep="\n")
     if part == "test":
-        save_result("hints", results)
+        save_result("hints", {"sets": scored, **others})
 
 
 if __name__ == "__main__":

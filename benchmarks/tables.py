@@ -70,6 +70,11 @@ def one_example() -> Rows:
 
 
 @table
+def hints_refusals() -> Rows:
+    return _records(load_result("hints")["refusals"])
+
+
+@table
 def hints_speed() -> Rows:
     return _records([{"Set": name, **row} for name, row in load_result("hints")["speed"].items()])
 

@@ -77,7 +77,8 @@ def teach(
         check_can_write(prompts := prompts.expanduser(), "--prompts", folder=True)
     lesson = Lesson(Router.from_tools(_catalog(tools, config)), out, check_text(about, "--about"))
     if edited := lesson.file.edited():
-        print(f"Leaving alone what you wrote for {_listed(edited)}.")
+        print(f"Leaving alone what you edited for {_listed(edited)}.")
+    lesson.router.with_hints(lesson.file.hints.to_dict())  # It warns of names that are gone.
     if not (pending := lesson.file.pending()):
         print(f"{printable(str(out))} is up to date: no tool is new or changed.")
     elif prompts is not None and not dry_run:

@@ -84,7 +84,7 @@ def train(
                 fitting, replacing = check_fit(base, new, old, sample, progress)
         for loss in verdicts.losses(old, new) if old else ():
             note("warning", loss)
-        if saved := force or replacing is None or replacing.verdict != "worse":
+        if saved := force or not (old and verdicts.is_clearly_worse(old, new, replacing)):
             new.save(folder)
 
     learned = _learned(base, new)

@@ -32,11 +32,26 @@ def as_json(difference: Difference | None) -> dict[str, Any] | None:
     return {"verdict": difference.verdict, "metric": METRIC, **asdict(difference)}
 
 
+def is_clearly_worse(old: Router, new: Router, difference: Difference | None) -> bool:
+    """By the measured difference. With none, by a loss greater than that of a few tools."""
+    if difference and difference.gain:
+        return difference.verdict == "worse"
+    return 2 * len(_lost_tools(old, new)) > len(old.tools) or any(_lost_knowledge(old, new))
+
+
 def losses(old: Router, new: Router) -> Iterator[str]:
     """What the logs may never ask for, so that no score would show its loss."""
-    if lost := [tool.name for tool in old.tools if new.find(tool.name) is None]:
+    if lost := _lost_tools(old, new):
         names = ", ".join(map(repr, lost[:_NAMED])) + (", ..." if len(lost) > _NAMED else "")
         yield f"the new router lacks {counted(len(lost), 'tool')} of the old one: {names}"
+    yield from _lost_knowledge(old, new)
+
+
+def _lost_tools(old: Router, new: Router) -> list[str]:
+    return [tool.name for tool in old.tools if new.find(tool.name) is None]
+
+
+def _lost_knowledge(old: Router, new: Router) -> Iterator[str]:
     described = (new.find(tool.name) for tool in old.tools if tool.description)
     if bare := sum(tool is not None and not tool.description for tool in described):
         yield f"the new router lacks the old one's descriptions of {counted(bare, 'tool')}"

@@ -37,7 +37,8 @@ def read_document(
     except RecursionError:
         raise error_type(f"{path}: the JSON is nested too deeply") from None
     except json.JSONDecodeError as error:
-        raise error_type(f"{path}: not valid JSON {_location(error, text)}: {error.msg}") from None
+        cause = error.msg.removesuffix(" at")
+        raise error_type(f"{path}: not valid JSON {_location(error, text)}: {cause}") from None
 
 
 def _location(error: json.JSONDecodeError, text: str) -> str:
@@ -45,4 +46,6 @@ def _location(error: json.JSONDecodeError, text: str) -> str:
     # The parser drops comments with their line ends, so after one its line numbers are off.
     if not keys or text.startswith(error.doc[: error.pos]):
         return f"at line {error.lineno}"
-    return f"after the key {keys[-1]!r}"
+    # Many objects may have that key. No value is quoted, since one may be a secret.
+    owners = re.findall(r'"([\w .-]{1,80})"\s*:\s*{', error.doc[: error.pos])[-1:]
+    return f"after the key {keys[-1]!r}" + "".join(f", at or after {name!r}" for name in owners)

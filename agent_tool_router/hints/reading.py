@@ -89,11 +89,15 @@ def _tool(name: Any, entry: Any) -> ToolHints:
 def _task(task: Any, place: str) -> Trace:
     if not isinstance(task, Trace):
         _check_keys(task, _TASK_KEYS, place)
+        if missing := [key for key in _TASK_KEYS[:2] if task.get(key) is None]:
+            raise InputError(f"{place} has no {missing[0]!r}")
     try:
         trace = read_trace(task)
     except TraceError as error:
         raise InputError(f"{place}: {error}") from None
     _text(trace.query, f"{place}.query")
+    if not trace.calls:
+        raise InputError(f"{place}.calls is empty")
     return trace
 
 

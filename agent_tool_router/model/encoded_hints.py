@@ -22,7 +22,9 @@ class EncodedHints:
     """A row for each of `hints.examples`."""
     tasks: DenseIndex
     full_names: Mapping[str, str]
-    """The tool that each name meant when the hints were given, so that it never means another."""
+    """The tool that each name meant when the hints were given. It does while that tool lasts."""
+    not_meant: Sequence[str]
+    """The other tools that then had one of these names as their bare name."""
 
     @classmethod
     def of(cls, hints: Hints, tool_index: ToolIndex, encoder: Encoder) -> "EncodedHints":
@@ -34,19 +36,23 @@ class EncodedHints:
             return DenseIndex(np.concatenate(levels))
 
         numbers = {name: tool_index.resolve(name) for name in hints.names}
+        meant = {name: tool_index.tools[n].name for name, n in numbers.items() if n is not None}
         return cls(
             hints,
             encoded([text for _, text in hints.examples]),
             encoded([task.query for task in hints.tasks]),
-            {name: tool_index.tools[n].name for name, n in numbers.items() if n is not None},
+            meant,
+            [t.name for t in tool_index.tools if meant.get(t.bare_name, t.name) != t.name],
         )
 
     def number_of(self, name: str, tool_index: ToolIndex, beside: int | None = None) -> int | None:
         """The tool that a name means. A bare name may mean one of the server of tool `beside`."""
-        if name in self.full_names:
-            return tool_index.numbers.get(self.full_names[name])
-        if (number := tool_index.resolve(name)) is not None or beside is None:
+        if (number := tool_index.numbers.get(self.full_names.get(name, name))) is not None:
             return number
+        if (number := tool_index.resolve(name)) is not None:
+            return None if tool_index.tools[number].name in self.not_meant else number
+        if beside is None:
+            return None
         return tool_index.numbers.get(f"{tool_index.tools[beside].server}{SERVER_SEPARATOR}{name}")
 
     def unknown_names(self, tool_index: ToolIndex) -> list[str]:

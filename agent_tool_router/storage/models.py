@@ -111,8 +111,8 @@ def _read_all(manifest: Manifest, local_files_only: bool) -> Model:
 
 def _read_hints(manifest: Manifest) -> EncodedHints:
     saved = unpack("hints", manifest)
-    examples, tasks = (DenseIndex(**saved[part]) for part in ("examples", "tasks"))
-    return EncodedHints(read_hints(saved["hints"]), examples, tasks, saved["full_names"])
+    indexes = {part: DenseIndex(**saved[part]) for part in ("examples", "tasks")}
+    return EncodedHints(**saved | indexes | {"hints": read_hints(saved["hints"])})
 
 
 def _build(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
@@ -145,7 +145,7 @@ def _read_base(manifest: Manifest, local_files_only: bool) -> Model:
         saved = _with_bundled_ranker(saved)
     if manifest.version < 4:
         # It reads any ranker's logits, so it also serves one that it was not trained with.
-        saved["hint_ranker"] = _bundled_rankers().get("hint_ranker")
+        saved["hint_ranker"] = _bundled_rankers()["hint_ranker"]
     hint_ranker = saved["hint_ranker"] and _build(HintRanker, saved["hint_ranker"])
     ranker = _build(Ranker, saved["ranker"], term_weights=TermWeights)
     priors = saved["priors"] and Priors(**saved["priors"])

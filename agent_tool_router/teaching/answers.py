@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from agent_tool_router.common.limits import MAX_TEXT_CHARS
 from agent_tool_router.conversations.traces import Trace
@@ -14,6 +15,8 @@ SCHEMA = record(
     tools=list_of(record(name=TEXT, examples=list_of(TEXT), needs=list_of(TEXT))),
     tasks=list_of(record(query=TEXT, calls=list_of(TEXT))),
 )
+# Not every writer is held to the schema, and one bad item must not cost a whole answer.
+_OUTLINE = record(tools=list_of({}), tasks=list_of({})) | {"required": ["tools"]}
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Answer:
 
 def read_answer(text: str, asked: Collection[str], router: Router) -> Answer:
     """The hints for those of the `asked` tools that the answer gives examples for."""
-    reply, unknown = read_reply(text, SCHEMA), list[str]()
+    reply, unknown = read_reply(text, _OUTLINE), list[str]()
 
     def known(names: Iterable[str]) -> list[str]:
         tools = [(name, router.find(name.strip()[:MAX_TEXT_CHARS])) for name in names]
@@ -34,19 +37,29 @@ def read_answer(text: str, asked: Collection[str], router: Router) -> Answer:
 
     entries = {}
     for entry in reply["tools"]:
-        examples = tuple(dict.fromkeys(filter(None, map(_request, entry["examples"]))))
-        for name in known([entry["name"]]):
-            needs = [need for need in dict.fromkeys(known(entry["needs"])) if need != name]
+        examples = tuple(dict.fromkeys(filter(None, map(_request, _texts(entry, "examples")))))
+        for name in known(_texts(entry, "name")):
+            needs = [need for need in dict.fromkeys(known(_texts(entry, "needs"))) if need != name]
             if name in asked and examples:
                 entries[name] = ToolHints(examples, tuple(needs[:NEEDS_PER_TOOL]))
     if not entries:
         raise ReplyError("it has examples for none of the tools that were asked about")
     tasks = []
-    for task in reply["tasks"]:
-        query, calls = _request(task["query"]), known(task["calls"])
-        if query and calls and len(calls) == len(task["calls"]):
+    for task in reply.get("tasks", ()):
+        query, names = _request(" ".join(_texts(task, "query"))), _texts(task, "calls")
+        if len(calls := known(names)) == len(names) and query and calls:
             tasks.append(Trace(query, tuple(zip(calls))))
     return Answer(Hints(entries, tuple(tasks)), tuple(dict.fromkeys(unknown)))
+
+
+def _texts(item: Any, key: str) -> list[str]:
+    """The texts under a key, alone, in a list or in inner lists. Anything else is left out."""
+    values = _listed(item.get(key) if isinstance(item, dict) else None)
+    return [text for value in values for text in _listed(value) if isinstance(text, str)]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _request(text: str) -> str:

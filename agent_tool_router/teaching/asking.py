@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
+from agent_tool_router.errors import RouterError
 from agent_tool_router.llm import LLM, LLMError
 from agent_tool_router.llm.replies import ReplyError
 from agent_tool_router.teaching.answers import SCHEMA
@@ -11,7 +12,7 @@ from agent_tool_router.teaching.lesson import Lesson
 from agent_tool_router.teaching.prompts import TOOLS_PER_PROMPT, Prompt, prompts_for
 
 _ROUNDS = 3
-_PASSING_STATUSES = (408, 409, 429)
+_BAD_REQUEST, _PASSING_STATUSES = 400, (408, 409, 429)
 _log = logging.getLogger(__name__)
 
 
@@ -19,6 +20,7 @@ class Asker:
     def __init__(self, lesson: Lesson, llm: LLM, jobs: int) -> None:
         self._lesson, self._llm, self._jobs = lesson, llm, jobs
         self.input_tokens = self.output_tokens = self._replies = 0
+        self._fatal: RouterError | None = None
 
     async def ask_all(self, progress: Callable[[int], None]) -> None:
         """`progress` is called with the number of tools that are done."""
@@ -27,28 +29,31 @@ class Asker:
             # An answer may have been cut off for its length, so each round asks for less at once.
             size = TOOLS_PER_PROMPT >> attempt
             waiting = prompts_for(lesson.router, set(lesson.file.pending()), lesson.about, size)
-            workers = [self._work(waiting, progress) for _ in range(self._jobs)]
-            tasks = list(map(asyncio.ensure_future, workers))
-            try:
-                await asyncio.gather(*tasks)
-            finally:
-                for task in tasks:
-                    task.cancel()
+            await asyncio.gather(*(self._work(waiting, progress) for _ in range(self._jobs)))
+            # A refusal may be of one prompt alone, as answers that came after it can show.
+            if self._fatal and not self._may_pass(self._fatal):
+                raise self._fatal
+            self._fatal = None
 
     async def _work(self, waiting: list[Prompt], progress: Callable[[int], None]) -> None:
-        while waiting:
+        """After a fatal error no request is started, but those under way are paid for and kept."""
+        while waiting and not self._fatal:
             prompt = waiting.pop(0)
+            names = [tool.name for tool in prompt.tools]
             try:
-                self._lesson.take(await self._ask(prompt), {tool.name for tool in prompt.tools})
-            except (LLMError, ReplyError) as error:
-                if isinstance(error, LLMError) and not self._may_pass(error):
-                    raise
-                _log.warning("no hints from the request for %r: %s", prompt.tools[0].name, error)
+                self._lesson.take(await self._ask(prompt), names)
+            except RouterError as error:
+                if not self._may_pass(error):
+                    self._fatal = self._fatal or error
+                    return
+                _log.warning("no hints for the tools from %r to %r: %s", names[0], names[-1], error)
             progress(len(self._lesson.added.tools))
 
-    def _may_pass(self, error: LLMError) -> bool:
+    def _may_pass(self, error: RouterError) -> bool:
         """A wrong key, model or address would fail every request alike."""
-        if error.status is None:
+        if not isinstance(error, LLMError):
+            return isinstance(error, ReplyError)
+        if error.status is None or error.status == _BAD_REQUEST:
             return self._replies > 0
         return error.status >= 500 or error.status in _PASSING_STATUSES
 

@@ -9,7 +9,7 @@ from agent_tool_router.hints import Hints, ToolHints
 from agent_tool_router.router import Router
 
 K = 5
-_MOST_EXAMPLES, _MOST_TASKS, _TASK_SHARE = 300, 100, 0.2
+_LEAST_REQUESTS, _MOST_EXAMPLES, _MOST_TASKS, _TASK_SHARE = 10, 300, 100, 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ def measure(router: Router, hints: Hints, new: Hints) -> Gain | None:
     ]
     cases = sorted(cases, key=lambda case: position(case.gold[0][0]))[:_MOST_EXAMPLES]
     cases += request_cases(t for t in new.tasks if position(t.query) < _TASK_SHARE)[:_MOST_TASKS]
-    if not cases:
+    if len(cases) < _LEAST_REQUESTS:
         return None
     held_back = {case.query for case in cases}
     tools = {

@@ -17,7 +17,6 @@ from agent_tool_router.hints import Hints, ToolHints
 from agent_tool_router.hints.hints import example_key
 from agent_tool_router.hints.reading import TAUGHT, hints_of, read_hints_document, text_of
 from agent_tool_router.router import Router
-from agent_tool_router.tools import Tool
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
@@ -27,22 +26,28 @@ class HintsFile:
 
     def __init__(self, path: Path, router: Router) -> None:
         self.path, self._router = path, router
+        self.definitions = {t.name: digest([t.description, t.parameters]) for t in router.tools}
+        """A digest of each tool."""
         self.hints, self._taught = Hints(), dict[str, str]()
         self._read()
 
     def pending(self) -> list[str]:
-        """The tools that are new or changed, and whose entry no person has written or edited."""
+        """The tools that are new or changed, and whose entry no person has edited."""
         edited = set(self.edited())
         return [
-            tool.name
-            for tool in self._router.tools
-            if tool.name not in edited and self._record(tool.name)[0] != definition_digest(tool)
+            name
+            for name, definition in self.definitions.items()
+            if name not in edited and self._record(self._key(name))[0] != definition
         ]
 
     def edited(self) -> list[str]:
-        """The tools that have an entry which `teach` did not write as it stands."""
-        tools = ((self._router.find(name), own) for name, own in self.hints.tools.items())
-        return [t.name for t, own in tools if t and self._record(t.name)[1] != _entry_digest(own)]
+        """The tools whose entry `teach` has written to, and which no longer stands as it was."""
+        return [
+            name
+            for name, key in self._keys.items()
+            if key in self._taught and key in self.hints.tools
+            if self._record(key)[1] != _entry_digest(self.hints.tools[key])
+        ]
 
     def add(self, new: Hints) -> Hints:
         """Save the hints of tools that are still pending, and return those that were saved."""
@@ -55,17 +60,22 @@ class HintsFile:
         tasks = {example_key(task.query): task for task in new.tasks}
         added = Hints(entries, tuple(task for key, task in tasks.items() if key not in known))
         for name, own in entries.items():
-            tool = self._router.find(name)
-            assert tool is not None
-            self._taught[name] = f"{definition_digest(tool)} {_entry_digest(own)}"
-        self.hints = self.hints.joined(added)
+            key = self._key(name)
+            entry = own if key in self._taught else _after(self.hints.tools.get(key), own)
+            # The digest is of the LLM's part, so an entry that a person began counts as edited.
+            self._taught[key] = f"{self.definitions[name]} {_entry_digest(own)}"
+            self.hints = self.hints.joined(Hints({key: entry}))
+        self.hints = self.hints.joined(Hints({}, added.tasks))
         self.path.parent.mkdir(parents=True, exist_ok=True)
         text = as_text(self.hints, self._taught)
         write_atomically(self.path.resolve(), text.encode(errors="backslashreplace"))
         return added
 
-    def _record(self, name: str) -> tuple[str, str]:
-        definition, _, entry = self._taught.get(name, "").partition(" ")
+    def _key(self, name: str) -> str:
+        return self._keys.get(name, name)
+
+    def _record(self, key: str) -> tuple[str, str]:
+        definition, _, entry = self._taught.get(key, "").partition(" ")
         return definition, entry
 
     def _read(self) -> None:
@@ -78,10 +88,17 @@ class HintsFile:
             raise InputError(f"{path}: {TAUGHT!r} must be an object of texts, as `teach` writes it")
         if not is_new and "/" in _STRING.sub("", text_of(path.read_bytes())):
             raise InputError(f"{path} has comments, which would be lost; take them out first")
+        found = ((self._router.find(key), key) for key in (*self.hints.tools, *self._taught))
+        self._keys = {tool.name: key for tool, key in found if tool}
+        """The name that each tool has in the file, which may lack its server."""
 
 
-def definition_digest(tool: Tool) -> str:
-    return digest([tool.description, tool.parameters])
+def _after(first: ToolHints | None, more: ToolHints) -> ToolHints:
+    """What a person wrote, and then the LLM's examples. Its needs count only if theirs are none."""
+    first = first or ToolHints()
+    return ToolHints(
+        tuple(dict.fromkeys(first.examples + more.examples)), first.needs or more.needs
+    )
 
 
 def _entry_digest(entry: ToolHints) -> str:

@@ -8,11 +8,11 @@ from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.errors import InputError
 from agent_tool_router.hints.reading import text_of
 from agent_tool_router.llm.replies import ReplyError
-from agent_tool_router.teaching.hints_file import definition_digest, digest
+from agent_tool_router.teaching.hints_file import digest
 from agent_tool_router.teaching.lesson import Lesson
 from agent_tool_router.teaching.prompts import Prompt, prompts_for
 
-_INDEX = "asked.json"
+_INDEX, _READ = "asked.json", "read"
 _HEADER = """\
 Your instructions are in instructions-{instructions}.md, in this folder. Several prompts share \
 that file, so read it only once. Write the answer yourself, with no script or template, and save \
@@ -24,20 +24,28 @@ it in this folder as answer-{key}.json.
 class PromptFolder:
     def __init__(self, folder: Path, lesson: Lesson) -> None:
         self._folder, self._lesson = folder, lesson
-        self._digests = {tool.name: definition_digest(tool) for tool in lesson.router.tools}
+        self._digests = lesson.file.definitions
         self._asked = _read_index(folder / _INDEX)
         """For each prompt that was ever written, the digest of each tool that it asks about."""
 
     def read_answers(self) -> list[str]:
-        """Add the answers to the hints file. Returns what is wrong with those that are unusable."""
+        """Add the answers to the hints file. Returns what is wrong with those that are unusable.
+
+        An answer that was read is moved aside, so that it cannot bring back what a person deletes.
+        """
         faults = []
-        for key in self._asked:
-            path = self._folder / f"answer-{key}.json"
-            if path.is_file() and (names := self._open_tools(key)):
-                try:
+        for path in sorted(self._folder.glob("answer*")):
+            if (key := path.name.removeprefix("answer-").removesuffix(".json")) not in self._asked:
+                faults.append(f"{path}: no prompt asks for an answer of this name")
+                continue
+            try:
+                if names := self._open_tools(key):
                     self._lesson.take(text_of(path.read_bytes()), names)
-                except (ReplyError, UnicodeDecodeError) as error:
-                    faults.append(f"{path}: {error}")
+            except (ReplyError, UnicodeDecodeError) as error:
+                faults.append(f"{path}: {error}")
+                continue
+            (self._folder / _READ).mkdir(exist_ok=True)
+            path.replace(self._folder / _READ / path.name)
         return faults
 
     def write_prompts(self) -> list[Prompt]:

@@ -10,7 +10,7 @@ from tests.support.command_line import TOOLS, run, write_rows
 EXAMPLE = "find the nearest shop the walrus way"
 LOG = [
     {"query": EXAMPLE, "calls": ["escalate"]},
-    {"query": "which shop is near me", "calls": ["find_store"]},
+    {"query": "use find_store for Leeds", "calls": ["find_store"]},
 ]
 
 

@@ -90,7 +90,7 @@ def test_a_router_that_only_ranks_worse_is_refused(train, old):
 
 def test_requests_in_the_old_routers_hints_do_not_count_for_it(train, old):
     Router.from_tools(SHOP).with_hints({"tasks": LATER[:25]}).save(old)
-    replacing = train(LATER[:28], "--json").json["replacing"]
+    replacing = train(LATER[:28], "--json", "--force").json["replacing"]
     assert (replacing["verdict"], replacing["tasks"]) == ("too few tasks", 3)
 
 
@@ -131,3 +131,11 @@ def test_a_large_log_is_sampled_and_split_once():
     repeated = sampled_log.SampledLog(rows[:10_010])
     assert len(list(repeated)) == 10_010
     assert len(repeated.sample) == 200 + 10
+
+
+def test_with_nothing_to_measure_on_a_router_that_lost_much_takes_force(train, old, tmp_path):
+    before, hints = contents(old), TOOLS.with_name("hints.json")
+    assert run("train", "--tools", TOOLS, "--hints", hints, "--out", old).status == 3
+    assert train(LATER[:4], tools=None).status == 3
+    assert contents(old) == before
+    assert run("train", "--model", old, "--hints", hints, "--out", old).status == 0

@@ -162,8 +162,16 @@ def test_a_bare_name_means_the_only_such_tool_or_a_sibling(caplog):
     assert not caplog.records
 
 
-def test_hints_do_not_pass_to_another_tool_of_the_same_bare_name(hinted):
-    other = hinted.for_tools({"bank": TOOLS})
+def test_hints_follow_a_tool_that_gains_a_server_or_a_namesake(hinted):
+    prefixed = hinted.for_tools({"shop": TOOLS})
+    assert prefixed.route(JARGON, 2) == ["shop__refund_order", "shop__run_sql"]
+    crowded = prefixed.with_hints(HINTS).with_tools({"bank": TOOLS})
+    assert crowded.route(JARGON, 2) == ["shop__refund_order", "shop__run_sql"]
+
+
+def test_hints_do_not_pass_to_a_tool_that_they_were_not_meant_for(plain):
+    both = plain.with_tools({"bank": TOOLS}).with_hints(HINTS)
+    other = both.for_tools({"bank": TOOLS})
     assert scores(other, JARGON) == scores(other.with_hints({}), JARGON)
 
 

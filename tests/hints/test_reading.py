@@ -58,7 +58,9 @@ def test_a_pasted_entry_adds_to_the_one_that_is_there(tmp_path):
         ({"tools": {"a": {"needs": list(map(str, range(21)))}}}, "the limit is 20"),
         ({"tools": {"a": {"examples": ["x" * 100_001]}}}, "examples[0] has 100,001 characters"),
         ({"tasks": {}}, "tasks must be a list"),
-        ({"tasks": [{"query": "x", "calls": ["a"]}, {"query": "x"}]}, "tasks[1]: 'calls' must"),
+        ({"tasks": [{"query": "x", "calls": ["a"]}, {"query": "x"}]}, "tasks[1] has no 'calls'"),
+        ({"tasks": [{"query": "x", "calls": []}]}, "tasks[0].calls is empty"),
+        ({"tasks": [{"query": "x", "calls": "a"}]}, "tasks[0]: 'calls' must be a list"),
         ({"tasks": [{"query": "", "calls": ["a"]}]}, "tasks[0].query is blank"),
         ({"tasks": [{"query": "x", "call": ["a"]}]}, "tasks[0] has the unknown key 'call'"),
     ],
@@ -77,10 +79,11 @@ def test_an_error_names_the_file_and_the_place(tmp_path, document, place):
         (None, "No such file"),
         (" ", "the file is empty"),
         ('{"tools": {\n"a": {}\n"b": {}}}', "not valid JSON at line 3"),
+        ('// Ours\n{"tools": {"a": {}, "b": {"needs": [1 2]}}}', "after 'b'"),
         ('{"tasks": [{"query": "a", "query": "b"}]}', "'query' appears twice"),
         ("[" * 100_000, "nested too deeply"),
     ],
-    ids=["absent", "empty", "no comma", "two queries", "deep"],
+    ids=["absent", "empty", "no comma", "after a comment", "two queries", "deep"],
 )
 def test_a_file_that_cannot_be_read_is_refused(tmp_path, text, cause):
     path = tmp_path / "hints.json"
@@ -108,7 +111,7 @@ lists = st.lists(texts, max_size=3)
 
 @given(
     st.dictionaries(texts, st.fixed_dictionaries({"examples": lists, "needs": lists}), max_size=3),
-    st.lists(st.fixed_dictionaries({"query": texts, "calls": lists}), max_size=3),
+    st.lists(st.fixed_dictionaries({"query": texts, "calls": lists.filter(len)}), max_size=3),
 )
 def test_any_hints_come_back_from_the_file_that_teach_writes(tmp_path_factory, tools, tasks):
     hints = read_hints({"tools": tools, "tasks": tasks})

@@ -74,7 +74,7 @@ def test_a_search_brings_the_look_up_for_an_id_that_its_tool_requires():
 
 
 def test_a_search_says_how_many_more_may_fit():
-    broad = Selector().answer_search("do something with a pallet", LARGE_CHAT_TOOLS)
+    broad = Selector().answer_search("handle a pallet", LARGE_CHAT_TOOLS)
     assert int(re.search(r"(\d+) more may fit", broad)[1]) >= 3
     assert "more may fit" not in Selector().answer_search("git_commit", LARGE_CHAT_TOOLS)
 

@@ -128,12 +128,15 @@ def test_a_second_run_asks_only_about_new_and_changed_tools_and_keeps_edits(proj
     server.default = lambda request: answer_for(asked(request), "blip")
     outcome = project.teach()
 
-    assert project.asked() == ["run_sql", "mow"]
-    assert "Leaving alone what you wrote for send_email, fax." in outcome.out
+    assert project.asked() == ["run_sql", "fax", "mow"]
+    assert "Leaving alone what you edited for send_email." in outcome.out
     now = project.hints
     assert now["tools"].pop("run_sql") != hints["tools"].pop("run_sql")
     assert now["tools"].pop("mow")["examples"]
-    hints["tools"]["fax"]["examples"] = []
+    fax = now["tools"].pop("fax")
+    assert (len(fax["examples"]), fax["needs"]) == (3, hints["tools"].pop("fax")["needs"])
+    assert "no single tool named 'get_weather'" in outcome.err
+    assert "Recall" not in outcome.out
     assert (now["tools"], now["tasks"][0]) == (hints["tools"], hints["tasks"][0])
 
 
@@ -144,8 +147,45 @@ def test_an_edit_made_during_the_run_is_kept(project, server):
 
     server.script(edit_and_answer)
     assert project.teach().status == 0
-    assert project.hints["tools"]["run_sql"]["examples"] == ["mine"]
     assert project.hints["tools"].keys() == set(NAMES)
+    entry = project.hints["tools"]["run_sql"]
+    assert (entry["examples"][0], len(entry["examples"])) == ("mine", 4)
+    project.set_tools([("run_sql", "Changed")])
+    project.teach()
+    assert (project.asked(), project.hints["tools"]["run_sql"]) == ([], entry)
+
+
+def test_tools_that_gain_a_server_keep_their_entries(project):
+    project.teach()
+    project.set_tools([(f"shop__{n}", "Changed" if n == "run_sql" else t) for n, t in TOOLS])
+    assert "Leaving alone" not in project.teach().out
+    assert (project.asked(), project.hints["tools"].keys()) == (["shop__run_sql"], set(NAMES))
+
+
+def test_one_bad_item_does_not_cost_the_answer(project, server):
+    answer = json.loads(answer_for(NAMES))
+    del answer["tools"][0]["needs"]
+    answer["tools"] += [3, {"examples": None}]
+    answer["tasks"] = [{"query": "both", "calls": ["run_sql", NAMES[:2]]}, {"query": "none"}]
+    server.script(json.dumps(answer))
+    assert (project.teach().status, len(server.requests)) == (0, 1)
+    assert project.hints["tasks"] == [{"query": "both", "calls": ["run_sql", *NAMES[:2]]}]
+
+
+@pytest.mark.parametrize(("status", "done"), [(401, 67), (400, 92)])
+def test_a_refusal_of_one_prompt_does_not_lose_the_others(project, server, status, done):
+    project.set_tools(MANY)
+    together = threading.Barrier(3, timeout=PATIENCE)
+
+    def answer(request):
+        names = asked(request)
+        return Reply("refused", status=status) if "job_0" in names else answer_for(names)
+
+    server.script(*[lambda request: (together.wait(), answer(request))[1]] * 3)
+    server.default = answer
+    outcome = project.teach()
+    assert (outcome.status, len(project.hints["tools"])) == (1, done)
+    assert "refused" in outcome.err
 
 
 def test_requests_run_side_by_side(project, server):
@@ -271,6 +311,12 @@ def test_a_coding_agent_can_answer_through_files(project, tmp_path):
     project.set_tools([("job_0", "Do something else"), *MANY[1:]])
     outcome, (prompt,) = teach()
     assert asked_in(prompt.read_text()) == ["job_0"]
+
+    project.out.unlink()
+    (folder / "answer.json").write_text("{}")
+    outcome, prompts = teach()
+    assert (len(prompts), project.out.exists()) == (3, False)
+    assert "answer.json: no prompt asks for an answer of this name" in outcome.err
 
 
 def test_a_large_catalog_is_listed_in_parts_that_each_have_the_general_tools():
