@@ -56,7 +56,8 @@ class DenseIndex:
 
     def cosines_of(self, rows: Any, vectors: Vectors) -> Vectors:
         """The exact cosines of each of `vectors` with these rows."""
-        return product(self.levels[rows].astype(np.float32), vectors.T).T * self._scales[rows]
+        products = product(self.levels[rows].astype(np.float32), vectors.T)
+        return np.asarray(products.T * self._scales[rows])
 
     def scan(self, vectors: Vectors) -> Vectors:
         """Fast, approximate cosines of a vector, or of each of several, with each row.

@@ -1,8 +1,10 @@
 """The first stage for hints: score the examples and the imagined tasks against a request."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agent_tool_router.encoding.vectors import Vectors, softmax
 from agent_tool_router.index.top_k import Numbers, best_first
@@ -71,5 +73,5 @@ class HintMatch:
         yield self._best(scores, _PER_EXAMPLES, owners)
         yield owners[(self._clauses + 0.5 * scores).argmax(axis=1)]
 
-    def _best(self, scores: Vectors, count: int, among: Numbers) -> Numbers:
+    def _best(self, scores: NDArray[Any], count: int, among: Numbers) -> Numbers:
         return among[best_first(scores, count, self._stage.model.tool_index.tie_order[among])]

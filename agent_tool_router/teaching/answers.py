@@ -16,7 +16,7 @@ SCHEMA = record(
     tasks=list_of(record(query=TEXT, calls=list_of(TEXT))),
 )
 # Not every writer is held to the schema, and one bad item must not cost a whole answer.
-_OUTLINE = record(tools=list_of({}), tasks=list_of({})) | {"required": ["tools"]}
+_OUTLINE = {**record(tools=list_of({}), tasks=list_of({})), "required": ["tools"]}
 
 
 @dataclass(frozen=True)

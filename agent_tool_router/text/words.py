@@ -19,14 +19,19 @@ def words(text: str) -> list[str]:
     if text.isascii():  # A fast path that gives the same words.
         return " ".join(_ASCII_WORD.findall(text)).lower().split()
     found = []
-    # Normalise in slices, because a long run of combining marks takes quadratic time.
-    slices = (unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))
-    for run in _RUN.findall("".join(slices)):
+    for run in _RUN.findall(normalised(text)):
         if run[1:].islower() or run == run.lower() or run.isupper():
             found.append(run.casefold())
         else:
             found.extend(_split_camel_case(run))
     return found
+
+
+def normalised(text: str) -> str:
+    # In slices, because a long run of combining marks takes quadratic time.
+    return "".join(
+        unicodedata.normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500)
+    )
 
 
 def plain_words(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from agent_tool_router import Router, Selector
 from agent_tool_router.evaluation.cases import read_case
 from agent_tool_router.evaluation.metrics import recall
 from agent_tool_router.files import read_tools_file
+from agent_tool_router.hints.hints import example_key
 from tests.support import command_line
 from tests.support.core_tools import NAMES, REQUESTS, TOOLS
 from training.corpora.sources import read_lines
@@ -54,6 +55,11 @@ def test_any_example_ranks_the_tools_that_have_it_first(plain, example, names):
     ranking = hinted.rank(example, len(NAMES), signals=False)
     assert {match.name for match in ranking[: len(names)]} == set(names)
     assert all(0 <= match.score <= 1 for match in ranking)
+
+
+def test_an_example_from_a_word_processor_equals_the_typed_request():
+    assert example_key("Cafe\u0301\u2019s\xa0table") == example_key("café's table?")
+    assert example_key("run c++") != example_key("run c#")
 
 
 def test_an_example_wins_over_logs_and_in_a_large_catalog(plain):
