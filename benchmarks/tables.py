@@ -66,7 +66,8 @@ def hints() -> Rows:
 def one_example() -> Rows:
     result = load_result("hints")["one example"]
     yield list(result)
-    yield [value if isinstance(value, int) else f"{100 * value:.2f}" for value in result.values()]
+    count, *shares = result.values()
+    yield [count, *(f"{100 * share:.2f}" for share in shares)]
 
 
 @table

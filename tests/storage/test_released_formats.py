@@ -1,7 +1,8 @@
 """A model saved in any format opens whole, and is no less accurate than it was.
 
 Each `format-N` folder is frozen. It holds a model with a tiny random encoder, fitted on four traces
-in which something "arrived broken" and `find_order` was followed by `refund_order`.
+in which something "arrived broken" and `find_order` was followed by `refund_order`. From format
+4 on it also has hints.
 """
 
 import dataclasses
@@ -25,11 +26,13 @@ from training.corpora.sources import read_json, read_lines
 HERE = Path(__file__).parent
 # Model-written and model-labelled. Changing them makes the figures below meaningless.
 CASES = [read_case(row) for row in read_lines(HERE / "requests.jsonl")]
-# What each format's model got on them: 1 and 2 in release 0.2.0, 3 when frozen. Never lower these.
+# What each format's model got on them: 1 and 2 in release 0.2.0, the rest when frozen.
+# Never lower these.
 RELEASED = {
     1: {"top-1": 0.5455, "recall@5": 0.9351, "ndcg@10": 0.7733},
     2: {"top-1": 0.5584, "recall@5": 0.9221, "ndcg@10": 0.7802},
     3: {"top-1": 0.8312, "recall@5": 0.961, "ndcg@10": 0.917},
+    4: {"top-1": 0.8052, "recall@5": 0.961, "ndcg@10": 0.8986},
 }
 # One request, since another CPU may break a near tie the other way.
 TOLERANCE = 1.01 / len(CASES)
@@ -131,6 +134,20 @@ def test_a_later_fit_builds_on_the_logs_of_the_saved_model(router, folder):
     assert set(next_tool.names) == {"find_order", "refund_order", "get_weather"}
     assert next_tool.steps == saved(folder, "learned")["next_tool"]["steps"] + 3
     assert set(later.route(LIKE_THE_LOGS, 2)) == {"find_order", "refund_order"}
+
+
+def test_saved_hints_are_there_and_an_older_model_can_be_given_them(router, folder, version):
+    hints = saved(HERE / "format-4" / "model", "hints")["hints"]
+    if version < 4:
+        router = router.with_hints(hints)
+    else:
+        (path,) = folder.glob("ranker-*.safetensors")
+        weights = safetensors.numpy.load_file(path)["hint_ranker/layers/input.weight"]
+        assert np.array_equal(router._model.hint_ranker.layers["input.weight"], weights)
+    assert router.hints == hints
+    assert router.route("do a blue sheet for Henley", 2) == ["git_commit", "write_file"]
+    for query, name in (("Henley's blue sheet", "git_commit"), ("close out my day", "run_sql")):
+        assert scores(router, query)[name] > 2 * scores(router.with_hints({}), query)[name]
 
 
 def test_tools_can_be_added(router):

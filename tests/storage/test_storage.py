@@ -70,7 +70,7 @@ def test_every_file_is_checked(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 4}, "format version 4.*upgrade"),
+        ({"version": 5}, "format version 5.*upgrade"),
         ({"format": "other"}, "not ours"),
         ({"files": {"encoder/../../x": "0" * 64}}, "not ours"),
     ],
