@@ -109,11 +109,7 @@ def test_logs_that_teach_nothing_do_not_replace_a_model(old, tmp_path):
 def test_an_interrupted_run_leaves_the_old_model_whole(old, tmp_path, sent, status):
     before = contents(old)
     rows = ({"query": "where is it", "calls": ["get_order", "track_shipment"]} for _ in range(4000))
-    process = start(
-        *("train", "--traces", write_rows(tmp_path / "long.jsonl", rows), "--out", old),
-        # A shell's background job inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = start("train", "--traces", write_rows(tmp_path / "long.jsonl", rows), "--out", old)
     assert b"Fitting...\n" in iter(process.stderr.readline, b"")
     process.send_signal(sent)
     assert (process.communicate(), process.returncode) == ((b"", b""), status)

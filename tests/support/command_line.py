@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -61,7 +62,12 @@ def run(*arguments):
 def start(*arguments, **options):
     command = [sys.executable, "-m", "agent_tool_router", *map(str, arguments)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen(command, cwd=ROOT, **pipes | options)
+    return subprocess.Popen(command, cwd=ROOT, preexec_fn=_heed_ctrl_c, **pipes | options)
+
+
+def _heed_ctrl_c():
+    """A shell's background job inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def contents(folder):
