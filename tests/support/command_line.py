@@ -62,7 +62,7 @@ def run(*arguments):
 def start(*arguments, **options):
     command = [sys.executable, "-m", "agent_tool_router", *map(str, arguments)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen(command, cwd=ROOT, preexec_fn=_heed_ctrl_c, **pipes | options)
+    return subprocess.Popen(command, cwd=ROOT, **pipes | {"preexec_fn": _heed_ctrl_c} | options)
 
 
 def _heed_ctrl_c():
