@@ -109,12 +109,12 @@ def suites(part: str) -> Iterator[tuple[str, Measure, list[Job]]]:
     yield "Dev APIs, hints only for other tools: recall@5", recall_at_5, [*map(_for_a_tenth, apis)]
 
 
-def gains(part: str, variants: Sequence[str] = tuple(VARIANTS)) -> dict[str, Any]:
+def gains(part: str) -> dict[str, Any]:
     results = {}
     for name, measure, jobs in suites(part):
         scored = {}
-        for variant in variants:
-            varied = [dataclasses.replace(j, hints=VARIANTS[variant](j.hints)) for j in jobs]
+        for variant, kept in VARIANTS.items():
+            varied = [dataclasses.replace(j, hints=kept(j.hints)) for j in jobs]
             values, tasks = zip(*measure(varied, systems.ours), strict=True)
             scored[variant] = list(map(float, values))
         scored["gain"] = [new - old for new, old in zip(scored[ALL], scored[NONE], strict=True)]

@@ -1,7 +1,6 @@
 """The tools that the gateway offers, and the router over them."""
 
 import dataclasses
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from agent_tool_router.gateway.upstream import Upstream
 from agent_tool_router.router import Router
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool, read_tool
 from agent_tool_router.tools.names import MAX_NAME_LENGTH, server_prefixes, tool_names
+from agent_tool_router.tools.spellings import Spellings
 
 _SUGGESTIONS = 3
 
@@ -104,10 +104,5 @@ class Catalog:
 
 
 def _spelled_like(wrong: str, entries: dict[str, CatalogEntry]) -> list[str]:
-    spellings: dict[str, list[str]] = {}
-    for name, entry in entries.items():
-        for spelling in {name.casefold(), entry.tool.name.casefold()}:
-            spellings.setdefault(spelling, []).append(name)
-    wanted = dict.fromkeys([wrong.casefold(), wrong.casefold().rpartition(SERVER_SEPARATOR)[2]])
-    close = (difflib.get_close_matches(each, spellings, _SUGGESTIONS, 0.8) for each in wanted)
-    return [name for found in close for spelling in found for name in spellings[spelling]]
+    spellings = Spellings((name, entry.tool.name) for name, entry in entries.items())
+    return spellings.near(wrong, _SUGGESTIONS, cutoff=0.8)

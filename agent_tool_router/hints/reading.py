@@ -24,8 +24,6 @@ _TASK_KEYS = ("query", "calls", "context", "history", "task")
 
 def read_hints(source: Any) -> Hints:
     """The hints of a file, or of the mapping that such a file holds."""
-    if isinstance(source, Hints):
-        return source
     if isinstance(source, Mapping):
         return hints_of(source, "hints")
     if not isinstance(source, str | os.PathLike) or source == "" or "\0" in str(source):

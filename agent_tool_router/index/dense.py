@@ -1,6 +1,7 @@
 """Cosines between a request and every tool, on int8 vectors."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.encoding.runtime import open_session
 from agent_tool_router.encoding.vectors import Vectors, product
 
 # The query is quantised to 7 bits, so that 16-bit sums cannot saturate on CPUs without VNNI.
 _QUERY_LEVELS = 63
 _MANY_ROWS, _LEADING_SHARE = 4096, 0.7
+_CHUNK = 8192
 
 
 @functools.cache
@@ -33,6 +36,18 @@ class DenseIndex:
     def of(cls, vectors: Vectors) -> "DenseIndex":
         peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(1e-9)
         return cls(np.round(vectors * (127 / peaks)).astype(np.int8))
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], encoder: Encoder, width: int) -> "DenseIndex":
+        """Embed through the cache on disk, in chunks so that few float vectors are held at once."""
+        levels = [np.zeros((0, width), np.int8)]
+        for start in range(0, len(texts), _CHUNK):
+            levels.append(cls.of(encoder.embed_tools(texts[start : start + _CHUNK])).levels)
+        return cls(np.concatenate(levels))
+
+    @property
+    def width(self) -> int:
+        return int(self.levels.shape[1])
 
     @functools.cached_property
     def _scales(self) -> Vectors:

@@ -26,7 +26,6 @@ from agent_tool_router.tools import Tool
 
 _IDENTIFIER = re.compile(r"\w[\w./-]*\w|\w")
 _LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]|\w-\w")
-_CHUNK = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +52,13 @@ class ToolIndex:
         sources = np.array([self._number_of_equal(tool) for tool in tools], np.intp)
         is_new = sources < 0
         new = list(compress(tools, is_new))
-        levels = [self.dense.levels]
-        for start in range(0, len(new), _CHUNK):
-            texts = [tool_text(tool) for tool in new[start : start + _CHUNK]]
-            levels.append(DenseIndex.of(encoder.embed_tools(texts)).levels)
+        added = DenseIndex.of_texts(list(map(tool_text, new)), encoder, self.dense.width)
         traits = np.array([traits_of(tool) for tool in new], bool).reshape(-1, 4)
         # Each tool's row in the old rows followed by the new rows.
         rows = np.where(is_new, len(self.tools) + is_new.cumsum() - 1, sources)
         return ToolIndex(
             tuple(tools),
-            DenseIndex(np.concatenate(levels)[rows]),
+            DenseIndex(np.concatenate([self.dense.levels, added.levels])[rows]),
             self.text.edited(sources, map(tool_terms, new)),
             self.spelling.edited(sources, map(_name_grams, new)),
             np.concatenate([self.traits, traits])[rows],

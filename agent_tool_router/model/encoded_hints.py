@@ -3,16 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from agent_tool_router.encoding.encoder import Encoder
 from agent_tool_router.hints import Hints
 from agent_tool_router.index.dense import DenseIndex
 from agent_tool_router.index.tool_index import ToolIndex
 from agent_tool_router.text.passages import passage
 from agent_tool_router.tools import SERVER_SEPARATOR
-
-_CHUNK = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +25,7 @@ class EncodedHints:
     @classmethod
     def of(cls, hints: Hints, tool_index: ToolIndex, encoder: Encoder) -> "EncodedHints":
         def encoded(texts: Sequence[str]) -> DenseIndex:
-            levels = [np.zeros((0, tool_index.dense.levels.shape[1]), np.int8)]
-            for start in range(0, len(texts), _CHUNK):
-                vectors = encoder.embed_tools(list(map(passage, texts[start : start + _CHUNK])))
-                levels.append(DenseIndex.of(vectors).levels)
-            return DenseIndex(np.concatenate(levels))
+            return DenseIndex.of_texts(list(map(passage, texts)), encoder, tool_index.dense.width)
 
         numbers = {name: tool_index.resolve(name) for name in hints.names}
         meant = {name: tool_index.tools[n].name for name, n in numbers.items() if n is not None}

@@ -81,9 +81,8 @@ class HintRanker:
 
     def logits(self, features: Vectors, relations: Vectors, logits: Vectors) -> Vectors:
         inputs = hint_inputs(features, logits)
-        return np.asarray(
-            member_logits(self.layers, inputs, relations, 1, np, True)[1].mean(axis=0)
-        )
+        _, final = member_logits(self.layers, inputs, relations, 1, np, adjusts=True)
+        return np.asarray(final.mean(axis=0))
 
 
 def hint_inputs(features: Vectors, logits: Vectors) -> Vectors:

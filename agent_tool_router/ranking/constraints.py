@@ -103,7 +103,7 @@ class Constraints:
             others, own = np.delete(scores, positions), scores[positions]
             # A name in a long query may be pasted text, so it need not beat a likely tool.
             passed = others[(others < _LIKELY) | self._is_short].max(initial=_LIKELY)
-            scores[positions] = np.maximum(own, passed + (1 - passed) * 1e-3 * (own + 1e-3))
+            scores[positions] = _just_above(passed, own)
         if self._named:
             scores.clip(max=0.999, out=scores)
             for rank, number in enumerate(self._named):
@@ -111,12 +111,10 @@ class Constraints:
 
     def _promote_examples(self, scores: Scores) -> None:
         """Move the tools that have the query itself as an example to the top."""
-        if (same := np.isin(self.numbers, self._examples) if self._examples else None) is not None:
+        if self._examples:
+            same = np.isin(self.numbers, self._examples)
             scores.clip(max=0.999, out=scores)
-            passed = scores[~same].max(initial=_EXAMPLE_SCORE)
-            scores[same] = np.maximum(
-                scores[same], passed + (1 - passed) * 1e-3 * (scores[same] + 1e-3)
-            )
+            scores[same] = _just_above(scores[~same].max(initial=_EXAMPLE_SCORE), scores[same])
 
     def _promote_needs(self, scores: Scores, needs: Mapping[int, Sequence[int]]) -> None:
         """What the best tool needs, and is not yet called, gets a share of that tool's score."""
@@ -127,6 +125,11 @@ class Constraints:
                 if self.numbers[at] == need and need not in self._history and at not in raised:
                     scores[at] = max(scores[at], least)
                     raised.append(at)
+
+
+def _just_above(passed: float, own: Scores) -> Scores:
+    """Raise these scores past `passed`, keeping their order."""
+    return np.maximum(own, passed + (1 - passed) * 1e-3 * (own + 1e-3))
 
 
 def _next_best(position: int, scores: Scores) -> int:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from agent_tool_router.common.arguments import well_formed
 from agent_tool_router.errors import InputError
 from agent_tool_router.llm import LLM, LLMError
 from agent_tool_router.selector.strategy import Shortlist
@@ -70,7 +71,7 @@ def _prompt(shortlist: Shortlist) -> list[dict[str, str]]:
     text = json.dumps({key: value for key, value in facts.items() if value}, ensure_ascii=False)
     return [
         {"role": "system", "content": _INSTRUCTIONS.format(count=shortlist.max_tools)},
-        {"role": "user", "content": text.encode(errors="replace").decode()},
+        {"role": "user", "content": well_formed(text)},
     ]
 
 
