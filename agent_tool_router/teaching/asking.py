@@ -1,17 +1,18 @@
 """Send the prompts to an LLM, several at a time, and ask again for what is still missing."""
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Callable
 
-from agent_tool_router.errors import RouterError
+from agent_tool_router.errors import InputError, RouterError
 from agent_tool_router.llm import LLM, LLMError
 from agent_tool_router.llm.replies import ReplyError
 from agent_tool_router.teaching.answers import SCHEMA
 from agent_tool_router.teaching.lesson import Lesson
 from agent_tool_router.teaching.prompts import TOOLS_PER_PROMPT, Prompt, prompts_for
 
-_ROUNDS = 3
+_ROUNDS, _REREAD_SECONDS = 3, 0.5
 _BAD_REQUEST, _PASSING_STATUSES = 400, (408, 409, 429)
 _log = logging.getLogger(__name__)
 
@@ -41,13 +42,24 @@ class Asker:
             prompt = waiting.pop(0)
             names = [tool.name for tool in prompt.tools]
             try:
-                self._lesson.take(await self._ask(prompt), names)
+                await self._save(await self._ask(prompt), names)
             except RouterError as error:
                 if not self._may_pass(error):
                     self._fatal = self._fatal or error
                     return
                 _log.warning("no hints for the tools from %r to %r: %s", names[0], names[-1], error)
             progress(len(self._lesson.added.tools))
+
+    async def _save(self, answer: str, names: list[str]) -> None:
+        """A person may have saved half an edit. The answer is paid for, so it waits."""
+        for tries in itertools.count():
+            try:
+                self._lesson.take(answer, names)
+                return
+            except InputError as error:
+                if not tries:
+                    _log.warning("%s. An answer is waiting until that is mended", error)
+                await asyncio.sleep(_REREAD_SECONDS)
 
     def _may_pass(self, error: RouterError) -> bool:
         """A wrong key, model or address would fail every request alike."""

@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from agent_tool_router import Router
+from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.teaching.prompts import TOOLS_PER_LISTING, prompts_for
 from tests.support.command_line import run, start, write_rows
 from tests.support.core_tools import NAMES, TOOLS
@@ -153,6 +154,20 @@ def test_an_edit_made_during_the_run_is_kept(project, server):
     project.set_tools([("run_sql", "Changed")])
     project.teach()
     assert (project.asked(), project.hints["tools"]["run_sql"]) == ([], entry)
+
+
+def test_an_answer_waits_for_half_an_edit_to_be_finished(project, server):
+    def begin_an_edit(request):
+        project.out.write_text('{"tools": {"run_sql": {"examples": ["mi')
+        return answer_for(asked(request))
+
+    server.script(begin_an_edit)
+    with start(*project.arguments()) as process:
+        assert any(b"An answer is waiting" in line for line in process.stderr)
+        write_atomically(project.out, b'{"tools": {"run_sql": {"examples": ["mine"]}}}')
+        assert process.wait(PATIENCE) == 0
+    assert (len(server.requests), project.hints["tools"].keys()) == (1, set(NAMES))
+    assert project.hints["tools"]["run_sql"]["examples"][0] == "mine"
 
 
 def test_tools_that_gain_a_server_keep_their_entries(project):
