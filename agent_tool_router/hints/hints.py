@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent_tool_router.conversations.traces import Trace
+from agent_tool_router.text.clauses import FINAL_MARKS
 from agent_tool_router.text.words import normalised
 
 _TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
@@ -53,4 +54,4 @@ class Hints:
 def example_key(text: str) -> str:
     """Two requests are the same if they differ only in case, spacing, typography or last mark."""
     plain = normalised(text).casefold().translate(_TYPED)
-    return " ".join(plain.split()).rstrip(" .?!") or text.strip()
+    return " ".join(plain.split()).rstrip(f" {FINAL_MARKS}") or text.strip()

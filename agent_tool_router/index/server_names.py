@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
+from agent_tool_router.text.words import spaced
+
 _TOKEN = re.compile(r"[^\W_]+")
 _FILLER = frozenset(("mcp", "server", "api", "tool", "tools", "integration", "the", "and", "for"))
 _NAME = r"([^\W_][\w.-]{0,40}(?: [^\W_][\w.-]{0,40})?)"
@@ -63,10 +65,10 @@ def _is_instruction(found: re.Match[str]) -> bool:
 
 
 def _parts(name: str) -> list[str]:
-    return [part for part in _TOKEN.findall(name) if part not in _FILLER]
+    return [part for part in _TOKEN.findall(spaced(name)) if part not in _FILLER]
 
 
 def _spellings(text: str) -> set[str]:
     """Words, and pairs of words joined, since "Google Maps" names `google-maps`."""
-    tokens = _TOKEN.findall(text)
+    tokens = _TOKEN.findall(spaced(text))
     return {*tokens, *map("".join, pairwise(tokens))}

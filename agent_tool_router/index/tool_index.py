@@ -21,10 +21,9 @@ from agent_tool_router.index.top_k import alphabetical_order
 from agent_tool_router.index.traits import DEPRECATED, traits_of
 from agent_tool_router.text.passages import tool_text
 from agent_tool_router.text.terms import Terms, TermVector, gram_terms, tool_terms
-from agent_tool_router.text.words import words
+from agent_tool_router.text.words import identifiers, words
 from agent_tool_router.tools import Tool
 
-_IDENTIFIER = re.compile(r"\w[\w./-]*\w|\w")
 _LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]|\w-\w")
 
 
@@ -160,7 +159,7 @@ class ToolIndex:
             return []
         return [
             number
-            for name in dict.fromkeys(filter(_LOOKS_LIKE_CODE.search, _IDENTIFIER.findall(text)))
+            for name in filter(_LOOKS_LIKE_CODE.search, identifiers(text))
             for number in self._by_name.get(name.casefold(), ())
             if name in (self.tools[number].name, self.tools[number].bare_name)
         ]

@@ -3,7 +3,7 @@
 import re
 
 from agent_tool_router.mcp.purposes import server_words
-from agent_tool_router.text.words import words
+from agent_tool_router.text.words import identifiers, words
 from agent_tool_router.tools import SERVER_SEPARATOR, Tool
 
 RULED_OUT, UNNAMED, MENTIONED, TARGETED = -1, 0, 1, 2
@@ -11,9 +11,16 @@ RULED_OUT, UNNAMED, MENTIONED, TARGETED = -1, 0, 1, 2
 
 _PREPOSITIONS = ("on", "in", "at", "from", "to", "into", "via", "using", "with", "against")
 _DETERMINERS = frozenset({"the", "my", "our"})
+_NEGATIONS = (
+    "not|never|instead of|rather than|nicht|nie|statt|pas|jamais|no(?= en )|nunca|non|não|niet"
+    "|bukan|не|ليس|وليس|لا"
+)
+_PLACES = "|".join((*_PREPOSITIONS, "auf|im|sur|dans|en|su|em|no|na|op|w|di|в|на|في|على"))
 _NEGATED = re.compile(
-    rf"\b(?:not|never|instead of|rather than) "
-    rf"(?:(?:{'|'.join(_PREPOSITIONS)}) )?(?:the |my )?([\w-]+)",
+    rf"\b(?:{_NEGATIONS}) (?:(?:{_PLACES}) )?(?:the |my )?([\w-]+)"
+    r"|(?:不要|别|別|不是|不)[在用从從去]? ?([a-z][a-z0-9_-]*)"
+    r"|(?<![a-z0-9_-])([a-z][a-z0-9_-]{0,60})"
+    r"(?: ?(?:ではなく|じゃなく|以外|말고|[이가] 아니라)| (?:में |पर )?नहीं|(?:'\w+)? değil)",
     re.IGNORECASE,
 )
 _INSTANCE_WORD = re.compile(
@@ -32,8 +39,10 @@ def may_be_instances(server: str, other: str) -> bool:
 
 class Mentions:
     def __init__(self, request: str) -> None:
-        self._identifiers = {name.casefold() for name in re.findall(r"\w[\w.-]*\w", request)}
-        self._negated = {"".join(_plain(words(name))) for name in _NEGATED.findall(request)}
+        self._identifiers = {name.casefold() for name in identifiers(request.replace("/", " "))}
+        self._negated = {
+            "".join(_plain(words("".join(name)))) for name in _NEGATED.findall(request)
+        }
         said = _plain([w for w in words(_NEGATED.sub(" ", request)) if w not in _DETERMINERS])
         self._terms = _terms(said)
         self._targets = {

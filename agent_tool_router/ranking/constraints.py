@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from agent_tool_router.index.traits import DEPRECATED
 from agent_tool_router.ranking.candidates import Candidates
 from agent_tool_router.ranking.first_stage import FirstStage
+from agent_tool_router.text.passages import QUERY_CHARS
+from agent_tool_router.text.words import word_count
 
 Scores = NDArray[np.float64]
 
@@ -42,7 +44,8 @@ class Constraints:
     def __init__(self, first_stage: FirstStage, candidates: Candidates) -> None:
         self._index = index = first_stage.model.tool_index
         query, history = first_stage.request.query, first_stage.request.history
-        self._is_short = len(query.split(maxsplit=_SHORT_QUERY_WORDS)) <= _SHORT_QUERY_WORDS
+        length = len(query.split()) if query.isascii() else word_count(query[:QUERY_CHARS])
+        self._is_short = length <= _SHORT_QUERY_WORDS
         self._named = index.named(query)
         self._mentioned = [number for number in index.mentioned(query) if number not in history]
         servers = index.server_names.asked_for(query) if first_stage.named_servers else []

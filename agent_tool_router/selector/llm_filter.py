@@ -12,6 +12,7 @@ from agent_tool_router.errors import InputError
 from agent_tool_router.llm import LLM, LLMError
 from agent_tool_router.selector.strategy import Shortlist
 from agent_tool_router.text.passages import passage
+from agent_tool_router.text.words import identifiers
 from agent_tool_router.tools import Tool
 from agent_tool_router.tools.names import LOOKS_LIKE_CODE
 
@@ -35,7 +36,6 @@ _ITEM_BREAK = re.compile(r"[\n,;]")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
 _QUOTED = re.compile(r"""(`|\*\*|"|')([^`*"'\n]+)\1""")
 _GLOSS = re.compile(r"[:(]|\s[-–—]\s")
-_CODE_WORD = re.compile(r"\w[\w./-]*\w")
 
 
 class LLMFilter:
@@ -108,6 +108,6 @@ def read_names(text: str, tools: Sequence[Tool]) -> list[str]:
         head = known(_GLOSS.split(_BULLET.sub("", item, count=1), maxsplit=1)[0])
         # In a sentence, "search" or "fetch" is a name only if it is quoted.
         quoted = (word for _, word in _QUOTED.findall(item))
-        code = filter(LOOKS_LIKE_CODE.search, _CODE_WORD.findall(item))
+        code = filter(LOOKS_LIKE_CODE.search, identifiers(item))
         names += [head] if head else filter(None, map(known, (*quoted, *code)))
     return list(dict.fromkeys(names))

@@ -1,6 +1,5 @@
 """Find the tools for a model's search: those it names, the likeliest, and their look-ups."""
 
-import re
 from dataclasses import dataclass, field
 
 from agent_tool_router.index.signatures import NAME, REQUIRED_IDS, signatures_of
@@ -8,12 +7,12 @@ from agent_tool_router.index.traits import FINDS, READS, traits_of
 from agent_tool_router.selector.search_tool import SEARCH_RESULTS, result_text
 from agent_tool_router.selector.sizing import FEWEST_TOOLS, MOST_TOOLS
 from agent_tool_router.selector.tool_list import ToolList
+from agent_tool_router.text.words import identifiers
 from agent_tool_router.tools.names import LOOKS_LIKE_CODE
 
 _LIKELY, _PLAUSIBLE = 0.0003, 0.01
 """The least scores of a tool that is shown if there is room, and of one that is counted."""
 _RANKED, _SERVED, _LOOK_UPS = 100, 3, 3
-_WORD = re.compile(r"\w(?:[\w./-]*\w)?")
 _AROUND_NAMES = frozenset(("and", "select", "load", "the", "tool", "tools"))
 
 
@@ -55,7 +54,7 @@ def _named(query: str, tool_list: ToolList) -> tuple[list[int], bool]:
 
     In a sentence, a plain word such as "fetch" is not taken for a name.
     """
-    said = {word: tool_list.named(word) for word in _WORD.findall(query)}
+    said = {word: tool_list.named(word) for word in identifiers(query)}
     others = [
         word for word, found in said.items() if not found and word.lower() not in _AROUND_NAMES
     ]

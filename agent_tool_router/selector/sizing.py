@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from agent_tool_router.selector.costs import READ, REWRITE, WRITE
-from agent_tool_router.text.words import is_mostly_non_latin, words
+from agent_tool_router.text.words import word_count
 
 FEWEST_TOOLS, MOST_TOOLS = 3, 64
 NO_SEARCH_FACTOR = 1.5
@@ -44,13 +44,8 @@ class Limits:
 
 
 def task_length(query: str) -> float:
-    """About 1 for a plain request, and up to `LONGEST` for a task of many steps.
-
-    A request in another script counts as long, since the ranking is less to be trusted there.
-    """
-    if is_mostly_non_latin(query):
-        return LONGEST
-    length: float = (len(words(query[:1000])) / PLAIN_WORDS) ** LENGTH_POWER
+    """About 1 for a plain request, and up to `LONGEST` for a task of many steps."""
+    length: float = (word_count(query[:1000]) / PLAIN_WORDS) ** LENGTH_POWER
     return min(max(length, SHORTEST), LONGEST)
 
 

@@ -10,7 +10,6 @@ from agent_tool_router.selector import sizing
 from agent_tool_router.selector.offer_points import OfferPoint, OfferPoints
 from agent_tool_router.selector.rules import Evidence, Offer, Policy
 from agent_tool_router.selector.tool_list import ToolList
-from agent_tool_router.text.words import is_mostly_non_latin
 
 RANKED_TOOLS = 100
 """How many tools are ranked at a step, unless `max_tools` is higher."""
@@ -55,8 +54,7 @@ class Timeline:
         """How many tools a request calls for. If it is unclear, a given `max_tools` is used up."""
         chances, policy = [match.score for match in ranking], self._policy
         size = sizing.list_size(chances, sizing.task_length(query), policy.searchable)
-        unsure = ranking.no_tool_fits or is_mostly_non_latin(query)
-        return max(size, policy.limits.max_tools or 0) if unsure else size
+        return max(size, policy.limits.max_tools or 0) if ranking.no_tool_fits else size
 
     def _choice(self, turn: OfferPoint) -> tuple[int, ...] | None:
         """The strategy's picks for a turn, unless there is none, or it failed or declined."""
@@ -86,8 +84,7 @@ class Timeline:
             step.new_turn,
             sizing.task_length(query),
             after_calls=number > 0 and not steps[number - 1].new_turn,
-            # Scores in another script are too low to weigh against the cost.
-            free_change=list_grew or (step.new_turn and is_mostly_non_latin(query)),
+            free_change=list_grew,
             lasting={position: score for position, score in without.items() if score is not None},
         )
 

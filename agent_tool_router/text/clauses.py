@@ -2,19 +2,31 @@
 
 import re
 
-from agent_tool_router.text.words import UNSPACED
+from agent_tool_router.text.words import UNSPACED_RUN
 
 Span = tuple[int, int]
 """Where a part of a text starts and ends."""
 
-SENTENCE_END = r"(?<=[.!?;])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
-_CONJUNCTION = r"(?i:,? (?:and then|and also|then|after that|afterwards|as well as|and) )"
+FINAL_MARKS = ".?!\u3002\uff1f\uff01\u061f\u0964"
+SENTENCE_END = r"(?<=[.!?;\u061b\u061f\u06d4\u0964])\s+|[\u3002\uff01\uff1f\uff1b\n]+"
+# Words that English text may also hold, such as "y", "dan" and "ET", are left out.
+_CONJUNCTIONS = (
+    "(?i:and then|and also|then|after that|afterwards|as well as|and)"
+    "|und dann|und|danach|et puis|et(?! al| cetera)|puis|ensuite|y luego|y después|luego"
+    "|e depois|depois|e poi|en daarna|oraz|a potem|ve sonra|lalu|kemudian|và|rồi"
+    "|и потом|и|затем|потом|ثم|وبعدين|और फिर|और|फिर|এবং|그리고|แล้วก็"
+)
+_CONJUNCTION = rf",? (?:{_CONJUNCTIONS}) |\uff0c|(?<=[\u3041-\u3096])\u3001"
+_COMMA = "[,\u060c] "
 _BREAKS = [
     re.compile("|".join(kinds))
-    for kinds in ([SENTENCE_END, _CONJUNCTION, ", "], [SENTENCE_END, _CONJUNCTION], [SENTENCE_END])
+    for kinds in (
+        [SENTENCE_END, _CONJUNCTION, _COMMA],
+        [SENTENCE_END, _CONJUNCTION],
+        [SENTENCE_END],
+    )
 ]
 _LONG_REQUEST_WORDS = 16
-_STARTS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 MAX_CLAUSES = 12
 
 
@@ -40,7 +52,7 @@ def _split(text: str, breaks: re.Pattern[str]) -> list[Span]:
     spans: list[Span] = []
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         piece = text[start:end].strip()
-        if len(piece.split(maxsplit=1)) > 1 or (len(piece) > 5 and _STARTS_UNSPACED(piece)):
+        if len(piece.split(maxsplit=1)) > 1 or (len(piece) > 5 and UNSPACED_RUN.search(piece)):
             spans.append((start if spans else 0, end))
         elif piece and spans:
             spans[-1] = (spans[-1][0], end)

@@ -11,14 +11,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_tool_router.text.words import UNSPACED, words
+from agent_tool_router.text.words import UNSPACED_RUN, words
 from agent_tool_router.tools import Tool
 from agent_tool_router.tools.parameters import parameter_text
 
 Terms = dict[int, float]
 """Maps a term's hash to its weighted count."""
 
-_is_unspaced = re.compile(f"[{UNSPACED}]").match
 _ENDING = re.compile(r"(?<=\w{3})(?:ings?|ions?|ies|ied|ed|es|e|y|(?<![su])s)$")
 _PAIR_COUNT = 0.4
 _PARAMETER_COUNT = 0.3
@@ -36,7 +35,7 @@ def _stems(word: str) -> Iterable[int]:
     """The word's hashed stem, or one hash per character in a script that has no spaces."""
     if word.isdecimal():  # Numbers seldom repeat, and would evict words from the cache.
         return (hashed(word[:_WORD_CHARS]),)
-    return map(hashed, word) if _is_unspaced(word) else (_stem(word[:_WORD_CHARS]),)
+    return map(hashed, word) if UNSPACED_RUN.match(word) else (_stem(word[:_WORD_CHARS]),)
 
 
 @functools.lru_cache(1 << 15)

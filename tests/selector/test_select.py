@@ -81,7 +81,7 @@ def test_with_no_request_to_go_by_the_budget_still_holds(tools):
 def test_it_offers_more_when_it_is_unsure(tools):
     selector = Selector(max_tools=16)
     assert len(selector.select("get_weather", tools)) < 16
-    assert len(selector.select("ხვალ თბილისში იწვიმებს?", tools)) == 16
+    assert len(selector.select("thanks, that is all", tools)) == 16
 
 
 def test_a_catalog_that_fits_passes_whole_in_its_order_without_a_model(tools, monkeypatch):
