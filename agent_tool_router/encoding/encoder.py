@@ -50,6 +50,10 @@ class Encoder(ABC):
                 self._model = self._load()
         return self._model
 
+    def reads_as_english(self, text: str) -> bool:
+        """False if this encoder has another model for text in this language."""
+        return True
+
     def encode(self, texts: Sequence[str]) -> Vectors:
         """Embed texts without caching them."""
         return self._encode(list(map(well_formed, texts)))
@@ -76,6 +80,10 @@ class Encoder(ABC):
 
 
 _encoders: weakref.WeakSet[Encoder] = weakref.WeakSet()
+
+
+def checksums_of(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
 
 
 def identity_of(checksums: Mapping[str, str]) -> str:

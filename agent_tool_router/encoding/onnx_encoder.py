@@ -1,6 +1,5 @@
 """The encoder for int8 ONNX models, such as the bundled one. It needs no torch."""
 
-import hashlib
 import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from agent_tool_router.common.cores import cores
-from agent_tool_router.encoding.encoder import Encoder, identity_of
+from agent_tool_router.encoding.encoder import Encoder, checksums_of, identity_of
 from agent_tool_router.encoding.runtime import open_session
 from agent_tool_router.encoding.vectors import Vectors, unit
 from agent_tool_router.text.clauses import Span
@@ -30,7 +29,7 @@ class OnnxEncoder(Encoder):
         self.files = files
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return onnx_encoder, (self.files,)
+        return onnx_encoder, (dict(self.files),)
 
     def after_fork(self) -> None:
         super().after_fork()
@@ -74,7 +73,9 @@ class OnnxEncoder(Encoder):
 _open_encoders: weakref.WeakValueDictionary[str, OnnxEncoder] = weakref.WeakValueDictionary()
 
 
-def onnx_encoder(files: Mapping[str, bytes]) -> OnnxEncoder:
+def onnx_encoder(
+    files: Mapping[str, bytes], checksums: Mapping[str, str] | None = None
+) -> OnnxEncoder:
     """The encoder for these files. Routers with identical files share one instance."""
-    identity = identity_of({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
+    identity = identity_of(checksums or checksums_of(files))
     return _open_encoders.setdefault(identity, OnnxEncoder(files, identity))

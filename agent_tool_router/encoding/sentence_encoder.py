@@ -1,6 +1,5 @@
 """Any sentence-transformers model as the encoder. Needs the `encoder` extra."""
 
-import hashlib
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from agent_tool_router.encoding.encoder import Encoder, identity_of
+from agent_tool_router.encoding.encoder import Encoder, checksums_of, identity_of
 from agent_tool_router.encoding.vectors import Vectors
 from agent_tool_router.errors import ModelError, import_extra
 
@@ -51,7 +50,7 @@ class FolderEncoder(_SentenceEncoder):
     """A local model. Its files are held in memory, since the folder may change or be deleted."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
-        super().__init__(identity_of({n: hashlib.sha256(d).hexdigest() for n, d in files.items()}))
+        super().__init__(identity_of(checksums_of(files)))
         self.files = files
 
     def __reduce__(self) -> tuple[Any, ...]:

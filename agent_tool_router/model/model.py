@@ -62,6 +62,8 @@ class Model:
     """They belong to the encoder, so a model with another encoder has none."""
     hint_ranker: HintRanker | None = None
     """Only a model that is still being trained has none."""
+    multilingual_ranker: Ranker | None = None
+    """Takes the place of `ranker` for a request that the encoder does not read as English."""
     hints: EncodedHints | None = None
     sources: tuple[dict[str, Any], ...] = ()
     """The training data. Each source has a `name`, the `part` that it trained and a `count`."""

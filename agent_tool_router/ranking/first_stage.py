@@ -16,7 +16,7 @@ from agent_tool_router.text import passages
 from agent_tool_router.text.clauses import clause_spans
 from agent_tool_router.text.passages import QUERY_CHARS, STATE_TEXT_CHARS
 from agent_tool_router.text.terms import TermVector, gram_terms
-from agent_tool_router.text.words import words
+from agent_tool_router.text.words import unescaped, words
 
 SPELLING_WEIGHT = 0.4
 _HISTORY_CALLS = 64
@@ -47,6 +47,8 @@ class FirstStage:
         self.span = model.calibration.matched - model.calibration.unrelated
         """Multiplying by this puts a lexical score on the scale of the encoder's cosines."""
         self.query = TextMatch(model, request.query, QUERY_CHARS)
+        said = (self.query.read, self.state.assistant, *request.context[-1:])
+        self.in_english = all(model.encoder.reads_as_english(text[-QUERY_CHARS:]) for text in said)
         self.spelling = _spelling(model, self.query.words)
         lexical = self.query.lexical + SPELLING_WEIGHT * self.spelling
         self.query_scores = self.scores = self.query.dense + self.span * lexical
@@ -89,10 +91,11 @@ class FirstStage:
 
     def _match_state(self) -> None:
         state, tool = self.state, self._last_tool
+        results = unescaped("\n".join(state.results).strip())
         parts = {
             "assistant": (state.assistant, passages.assistant_text),
             "system": (state.system, passages.system_text),
-            "results": ("\n".join(state.results).strip(), lambda t: passages.result_text(t, tool)),
+            "results": (results, lambda t: passages.result_text(t, tool)),
         }
         self.seen = {
             name: TextMatch(self.model, text, STATE_TEXT_CHARS, label)

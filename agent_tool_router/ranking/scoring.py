@@ -27,11 +27,13 @@ class Scoring:
     def __init__(self, model: Model, request: Request) -> None:
         self.model = model
         self.first_stage = FirstStage(model, request)
+        multilingual = None if self.first_stage.in_english else model.multilingual_ranker
+        self.ranker = multilingual or model.ranker
         candidates = Candidates(self.first_stage)
         self._constraints = Constraints(self.first_stage, candidates)
         self.numbers = self._constraints.numbers
         self.features = features_of(self.first_stage, candidates, self.numbers)
-        self.matrix = self.features.matrix(model.ranker.columns)
+        self.matrix = self.features.matrix(self.ranker.columns)
         self._hint_ranker = model.hint_ranker if candidates.hint_match else None
         if self._hint_ranker:
             self._hint_matrix = self.features.matrix(self._hint_ranker.columns)
@@ -41,7 +43,7 @@ class Scoring:
         self.raised: dict[int, float] = {}
         """The tools that results raised, each with its score without them."""
         if "results" in self.first_stage.seen:
-            muted = self.matrix * ~model.ranker.columns_of("results")
+            muted = self.matrix * ~self.ranker.columns_of("results")
             without = sigmoid(self._with_hints(self.logits_of(muted))).astype(np.float64)
             scores = limit_results(without, scores, ~np.isin(self.numbers, request.history[-1:]))
             raised = np.flatnonzero(scores > without)
@@ -50,7 +52,7 @@ class Scoring:
 
     def logits_of(self, matrix: Vectors) -> Vectors:
         # Rounded, since a matrix product may differ in its last digit between equal rows.
-        return self.model.ranker.logits(matrix, self.features.relations).round(3)
+        return self.ranker.logits(matrix, self.features.relations).round(3)
 
     def _with_hints(self, logits: Vectors) -> Vectors:
         if self._hint_ranker is None:
@@ -78,6 +80,6 @@ class Scoring:
 
         It is at least that of the best tool and its twins together, since twins split a score.
         """
-        learned, best = self.model.ranker.confidence(self.matrix, self.logits), self.scores.argmax()
+        learned, best = self.ranker.confidence(self.matrix, self.logits), self.scores.argmax()
         twins = self.features.relations[RELATIONS.index("twin"), best]
         return min(max(learned, float(self.scores[best] + twins @ self.scores)), 1.0)

@@ -14,7 +14,7 @@ SIGNALS = (
 
 def signal_shares(scoring: Scoring, top: Sequence[Scored]) -> list[dict[str, float]]:
     """A signal's part is how far the tool's logit falls when that signal's features are muted."""
-    ranker, matrix, stage = scoring.model.ranker, scoring.matrix, scoring.first_stage
+    ranker, matrix, stage = scoring.ranker, scoring.matrix, scoring.first_stage
     # A muted feature takes the value that the worst candidate has, or an average one if less.
     logits = scoring.unhinted_logits
     weakest = np.minimum(matrix[logits.argmin()], ranker.typical)

@@ -48,16 +48,16 @@ class TextMatch:
         self.words = words(text)
         self.terms = weighted_terms(model, self.words)
         self.lexical = model.tool_index.text.cosines(self.terms)
-        self._read = label(excerpt(text, chars, self._relevance))
-        self._spans = clause_spans(self._read)
-        self.vectors = model.encoder.embed_message(self._read, self._spans)
+        self.read = label(excerpt(text, chars, self._relevance))
+        self._spans = clause_spans(self.read)
+        self.vectors = model.encoder.embed_message(self.read, self._spans)
         """The embedding of the whole text, and then that of each clause."""
         cosines = model.tool_index.dense.scan(self.vectors)
         self.dense, self.clause_dense = cosines[0], cosines[1:]
 
     @functools.cached_property
     def clause_words(self) -> list[list[str]]:
-        return [words(self._read[start:end]) for start, end in self._spans]
+        return [words(self.read[start:end]) for start, end in self._spans]
 
     @functools.cached_property
     def clause_lexical(self) -> Vectors:

@@ -23,6 +23,9 @@ class MemoryEncoder(Encoder):
         self._encoder = encoder
         self._vectors: SharedCache[bytes, Vectors] = SharedCache(_REMEMBERED_TOOLS)
 
+    def reads_as_english(self, text: str) -> bool:
+        return self._encoder.reads_as_english(text)
+
     def _load(self) -> None:
         """Nothing to load: the wrapped encoder holds the model."""
 

@@ -17,10 +17,11 @@ from agent_tool_router.common.atomic import write_atomically
 from agent_tool_router.errors import ModelError
 
 MANIFEST, CARD, LOCK = "router.json", "README.md", ".lock"
-FORMAT, FORMAT_VERSION = "agent-tool-router", 4
+FORMAT, FORMAT_VERSION = "agent-tool-router", 5
 _SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 _STORED = re.compile(
-    r"(catalog|hints|learned|ranker|encoder--.+)-[0-9a-f]{12}(\.\w+)?|\.[0-9a-f]{32}\.partial"
+    r"(catalog|detector|hints|learned|ranker|(encoder|multilingual)--.+)-[0-9a-f]{12}(\.\w+)?"
+    r"|\.[0-9a-f]{32}\.partial"
 )
 
 
@@ -41,6 +42,11 @@ class Manifest:
     @property
     def stored_names(self) -> set[str]:
         return set(map(self.stored_name, self.checksums))
+
+    def size(self, name: str) -> int:
+        """How many bytes the file has, or 0 if it is missing."""
+        path = self.folder / self.stored_name(name)
+        return path.stat().st_size if os.path.isfile(path) else 0
 
     def read(self, name: str) -> bytes:
         if name not in self.checksums:

@@ -9,9 +9,6 @@ from typing import Any
 from safetensors import SafetensorError
 
 from agent_tool_router.encoding.calibration import Calibration
-from agent_tool_router.encoding.encoder import Encoder
-from agent_tool_router.encoding.onnx_encoder import OnnxEncoder, onnx_encoder
-from agent_tool_router.encoding.sentence_encoder import FolderEncoder, HubEncoder
 from agent_tool_router.errors import InputError, ModelError
 from agent_tool_router.hints import read_hints
 from agent_tool_router.index.dense import DenseIndex
@@ -27,25 +24,25 @@ from agent_tool_router.model.replay_buffer import ReplayBuffer, Rows
 from agent_tool_router.model.transitions import Transitions
 from agent_tool_router.model.usage import UsageCentroids
 from agent_tool_router.storage.card import model_card
+from agent_tool_router.storage.encoders import encoder_record, read_encoder
 from agent_tool_router.storage.folder import Manifest, bundled_folder, read_manifest, write_folder
 from agent_tool_router.storage.records import pack, unpack
 from agent_tool_router.tools import Tool
 
-_ENCODER_PREFIX = "encoder/"
 _BASE_PARTS = ("encoder", "ranker")
 _INDEXES = ("dense", "text", "spelling", "traits", "signatures")
 
 
 def save_model(model: Model, folder: Path) -> None:
-    description, encoder_files = _describe(model.encoder)
+    description, files = encoder_record(model.encoder)
     tool_index = model.tool_index
-    files = {_ENCODER_PREFIX + name: data for name, data in encoder_files.items()}
     files |= pack(
         "ranker",
         {
             "encoder": description,
             "calibration": model.calibration,
             "ranker": model.ranker,
+            "multilingual_ranker": model.multilingual_ranker,
             "priors": model.priors,
             "hint_ranker": model.hint_ranker,
             "sources": [source for source in model.sources if source["part"] in _BASE_PARTS],
@@ -128,19 +125,7 @@ def _build(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
 
 def _read_base(manifest: Manifest, local_files_only: bool) -> Model:
     saved = unpack("ranker", manifest)
-    description = saved["encoder"]
-    files = {
-        name.removeprefix(_ENCODER_PREFIX): manifest.read(name)
-        for name in manifest.checksums
-        if name.startswith(_ENCODER_PREFIX)
-    }
-    encoder: Encoder
-    if description["kind"] == "hub":
-        encoder = HubEncoder(description["name"], description["commit"], local_files_only)
-    else:
-        encoder = onnx_encoder(files) if description["kind"] == "onnx" else FolderEncoder(files)
-    if encoder.identity != description["identity"]:
-        raise ModelError(f"{manifest.folder}: the encoder is not the one that it was saved with")
+    encoder = read_encoder(saved["encoder"], manifest, local_files_only)
     if manifest.version < 3:
         saved = _with_bundled_ranker(saved)
     if manifest.version < 4:
@@ -151,7 +136,10 @@ def _read_base(manifest: Manifest, local_files_only: bool) -> Model:
     priors = saved["priors"] and Priors(**saved["priors"])
     calibration = Calibration(**saved["calibration"])
     sources = tuple(saved["sources"])
-    return Model.without_tools(encoder, calibration, ranker, sources, priors, hint_ranker)
+    model = Model.without_tools(encoder, calibration, ranker, sources, priors, hint_ranker)
+    if multilingual := saved.get("multilingual_ranker"):
+        multilingual = _build(Ranker, multilingual, term_weights=TermWeights)
+    return dataclasses.replace(model, multilingual_ranker=multilingual)
 
 
 def _bundled_rankers() -> Any:
@@ -172,15 +160,6 @@ def _with_bundled_ranker(saved: dict[str, Any]) -> dict[str, Any]:
             *(source for source in bundled["sources"] if source["part"] == "ranker"),
         ],
     }
-
-
-def _describe(encoder: Encoder) -> tuple[dict[str, str], dict[str, bytes]]:
-    description = {"identity": encoder.identity}
-    if isinstance(encoder, HubEncoder):
-        return description | {"kind": "hub", "name": encoder.name, "commit": encoder.commit}, {}
-    assert isinstance(encoder, OnnxEncoder | FolderEncoder)
-    kind = "onnx" if isinstance(encoder, OnnxEncoder) else "folder"
-    return description | {"kind": kind}, dict(encoder.files)
 
 
 def _tool_record(tool: Tool) -> dict[str, Any]:

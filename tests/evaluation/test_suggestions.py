@@ -108,3 +108,12 @@ def test_labelled_rows():
 def test_a_tool_gets_a_few_examples():
     hints = suggested(*(Trace(f"money back for {number}", ["refund"]) for number in range(9)))
     assert len(hints["tools"]["refund"]["examples"]) == 5
+
+
+@pytest.mark.parametrize(
+    "query", ["好的,就这样", "да, давай", "はい、それでお願いします", "ja, bitte mach das"]
+)
+def test_a_yes_in_another_language_is_not_quoted(query):
+    assert suggested(Trace(query, ["refund"])) == NOTHING
+    asked = "请把昨天那笔订单的钱退给客户"
+    assert suggested(Trace(asked, ["refund"]))["tools"] == {"refund": {"examples": [asked]}}

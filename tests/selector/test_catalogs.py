@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_tool_router import Router, Selector, Tool
-from agent_tool_router.encoding.encoder import Encoder
+from agent_tool_router.encoding.onnx_encoder import OnnxEncoder
 from agent_tool_router.selector.entries import snapshot
 from tests.support.agent_messages import called, catalog, chat_tool, names, user
 from tests.support.core_tools import TOOLS
@@ -26,8 +26,8 @@ def built(monkeypatch):
 
 def test_tools_are_encoded_once_across_requests_and_restarts(tmp_path, monkeypatch, built):
     monkeypatch.setenv("AGENT_TOOL_ROUTER_CACHE", str(tmp_path))
-    texts, encode = [], Encoder.encode
-    monkeypatch.setattr(Encoder, "encode", lambda self, t: texts.extend(t) or encode(self, t))
+    texts, encode = [], OnnxEncoder.encode
+    monkeypatch.setattr(OnnxEncoder, "encode", lambda self, t: texts.extend(t) or encode(self, t))
     selector = Selector(max_tools=3)
     for query in ("weather in Oslo", "play jazz"):
         selector.select(query, catalog())

@@ -2,7 +2,7 @@
 
 Each `format-N` folder is frozen. It holds a model with a tiny random encoder, fitted on four traces
 in which something "arrived broken" and `find_order` was followed by `refund_order`. From format
-4 on it also has hints.
+4 on it also has hints, and from format 5 on a random multilingual encoder with a real detector.
 """
 
 import dataclasses
@@ -33,6 +33,7 @@ RELEASED = {
     2: {"top-1": 0.5584, "recall@5": 0.9221, "ndcg@10": 0.7802},
     3: {"top-1": 0.8312, "recall@5": 0.961, "ndcg@10": 0.917},
     4: {"top-1": 0.8052, "recall@5": 0.961, "ndcg@10": 0.8986},
+    5: {"top-1": 0.8052, "recall@5": 0.961, "ndcg@10": 0.8986},
 }
 # One request, since another CPU may break a near tie the other way.
 TOLERANCE = 1.01 / len(CASES)
@@ -148,6 +149,18 @@ def test_saved_hints_are_there_and_an_older_model_can_be_given_them(router, fold
     assert router.route("do a blue sheet for Henley", 2) == ["git_commit", "write_file"]
     for query, name in (("Henley's blue sheet", "git_commit"), ("close out my day", "run_sql")):
         assert scores(router, query)[name] > 2 * scores(router.with_hints({}), query)[name]
+
+
+def test_other_languages_go_to_the_saved_multilingual_parts_if_there_are_any(router, version):
+    texts = ["where is my order?", "wo bleibt meine Bestellung?", "我的订单在哪里"]
+    read = list(map(router.encoder.reads_as_english, texts))
+    assert read == [True, version < 5, version < 5]
+    without_ranker = Router(dataclasses.replace(router._model, multilingual_ranker=None))
+    assert [scores(router, text) == scores(without_ranker, text) for text in texts] == read
+    if version >= 5:
+        assert np.array_equal(
+            router.encoder.encode(texts[1:]), router.encoder.other.encode(texts[1:])
+        )
 
 
 def test_tools_can_be_added(router):

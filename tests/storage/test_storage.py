@@ -70,7 +70,7 @@ def test_every_file_is_checked(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 5}, "format version 5.*upgrade"),
+        ({"version": 99}, "format version 99.*upgrade"),
         ({"format": "other"}, "not ours"),
         ({"files": {"encoder/../../x": "0" * 64}}, "not ours"),
     ],

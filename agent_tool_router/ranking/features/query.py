@@ -11,7 +11,6 @@ from agent_tool_router.model.priors import QUERY_PRIORS
 from agent_tool_router.ranking.features.table import SOFTMAX_SCALE, Features
 from agent_tool_router.ranking.first_stage import SPELLING_WEIGHT
 from agent_tool_router.text.terms import TermVector, pair_terms
-from agent_tool_router.text.words import is_mostly_non_latin
 
 _LOOKS_LIKE_ID = re.compile(r"\d{4}|[A-Za-z][-_#]?\d|#\d")
 _VERB_WITHIN_WORDS = 4
@@ -32,7 +31,7 @@ def _add_kind_of_query(features: Features) -> None:
     query, vector = stage.request.query, stage.query.vectors[0]
     values["request.words"] = math.log(min(len(stage.query.words), 400) + 1)
     values["request.has_id"] = bool(_LOOKS_LIKE_ID.search(query))
-    values["request.non_latin"] = is_mostly_non_latin(query)
+    values["request.non_english"] = not stage.in_english
     values["request.no_tool"] = features.like_no_tool(vector)
     if priors := features.model.priors:
         values |= zip(_PRIOR_NAMES, priors.of_query(vector), strict=True)
