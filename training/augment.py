@@ -41,12 +41,14 @@ def buried(text: str, pastes: Sequence[str], chars: int, rng: random.Random) -> 
     return f"{before}{text} {around[cut:]}", (len(before), len(before) + len(text))
 
 
-def joined(texts: Sequence[str], rng: random.Random) -> tuple[str, list[Span]]:
+def joined(
+    texts: Sequence[str], rng: random.Random, joints: Sequence[str] = _JOINTS
+) -> tuple[str, list[Span]]:
     """Several requests as one message, and where each is."""
     message, spans = "", []
     for text in texts:
         if message:
-            message = message.rstrip(".?!") + rng.choice(_JOINTS)
+            message = message.rstrip(".?!") + rng.choice(joints)
         spans.append((len(message), len(message) + len(text)))
         message += text
     return message, spans

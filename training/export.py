@@ -4,6 +4,7 @@ The graph is written from the weights, not traced, so that it uses onnxruntime's
 whatever version of transformers is installed. It takes one text's token ids, so it needs no mask.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,17 @@ from tokenizers import Tokenizer
 MAX_TOKENS = 256
 # Weights use 7 bits, so that the 16-bit accumulators of CPUs without VNNI cannot saturate.
 _WEIGHT_LEVELS = 63
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A tokenizer's JSON, and its word embeddings at four bits a number."""
+
+    tokenizer: str
+    codes: NDArray[np.uint8]
+    """For each token and each pair of dimensions, a row of `codebook`."""
+    codebook: NDArray[np.float32]
+    scales: NDArray[np.float32]
 
 
 class _Graph:
@@ -51,13 +63,21 @@ class _Graph:
         summed = self.op("Add", source, skip)
         return self.op("LayerNormalization", summed, gain, bias, epsilon=self.epsilon)
 
-    def embed(self) -> str:
+    def words(self) -> str:
         table = self.weights["embeddings.word_embeddings.weight"]
         scale = np.abs(table).max(axis=1, keepdims=True).clip(1e-8) / 127
         levels = self.op("Gather", np.round(table / scale).astype(np.int8), "ids")
-        tokens = self.op(
-            "Mul", self.op("Cast", levels, to=TensorProto.FLOAT), self.op("Gather", scale, "ids")
-        )
+        return self._scaled(self.op("Cast", levels, to=TensorProto.FLOAT), scale)
+
+    def coded_words(self, vocabulary: Vocabulary) -> str:
+        codes = self.op("Cast", self.op("Gather", vocabulary.codes, "ids"), to=TensorProto.INT32)
+        pairs = self.op("Gather", vocabulary.codebook, codes)
+        return self._scaled(self.op("Reshape", pairs, np.array([0, 0, -1])), vocabulary.scales)
+
+    def _scaled(self, rows: str, scales: NDArray[Any]) -> str:
+        return self.op("Mul", rows, self.op("Gather", scales, "ids"))
+
+    def embed(self, tokens: str) -> str:
         positions = self.weights["embeddings.position_embeddings.weight"][None, :MAX_TOKENS]
         positions = positions + self.weights["embeddings.token_type_embeddings.weight"][0]
         length = self.op("Shape", "ids", start=1)
@@ -78,12 +98,16 @@ class _Graph:
 
 
 def export_encoder(
-    model: SentenceTransformer, folder: Path, axes: NDArray[Any] | None = None
+    model: SentenceTransformer,
+    folder: Path,
+    axes: NDArray[Any] | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> None:
     """Write `model.onnx` and `tokenizer.json` for a mean-pooled BERT.
 
-    With `axes`, an orthogonal matrix, the graph also takes a mask of tokens for each span of the
+    With `axes`, a square matrix, the graph also takes a mask of tokens for each span of the
     text, and puts out each span's summed states along those axes. That suits only a tuned model.
+    A `vocabulary` takes the place of the model's own tokenizer and word embeddings.
     """
     bert: Any = model[0].auto_model
     config = bert.config
@@ -91,7 +115,7 @@ def export_encoder(
         raise ValueError(f"only BERT encoders can be exported, got {config.model_type}")
     weights = {name: value.float().cpu().numpy() for name, value in bert.state_dict().items()}
     graph = _Graph(weights, config.layer_norm_eps)
-    hidden = graph.embed()
+    hidden = graph.embed(graph.coded_words(vocabulary) if vocabulary else graph.words())
     for layer in range(config.num_hidden_layers):
         hidden = graph.block(hidden, f"encoder.layer.{layer}", config.num_attention_heads)
     inputs = [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])]
@@ -109,7 +133,8 @@ def export_encoder(
     onnx.save(
         helper.make_model(definition, opset_imports=opsets, ir_version=8), folder / "model.onnx"
     )
-    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
+    own = model.tokenizer.backend_tokenizer.to_str()
+    tokenizer = Tokenizer.from_str(vocabulary.tokenizer if vocabulary else own)
     tokenizer.no_padding()
     tokenizer.enable_truncation(min(MAX_TOKENS, config.max_position_embeddings))
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)

@@ -93,7 +93,7 @@ def blend(
     return model
 
 
-def _embed(
+def embed_spans(
     model: SentenceTransformer, texts: list[str], spans: Sequence[Sequence[Span]]
 ) -> torch.Tensor:
     """For each text, the embedding of the whole and then of each span, padded with zeros.
@@ -143,7 +143,7 @@ def _loss(
     examples = batch.examples
     spans = [sorted({span for need in e.needs for span in need.spans}) for e in examples]
     texts = [*tool_texts, *(example.text for example in examples)]
-    vectors = _embed(model, texts, [*[()] * len(tool_texts), *spans])
+    vectors = embed_spans(model, texts, [*[()] * len(tool_texts), *spans])
     tools, messages = vectors[: len(tool_texts), 0], vectors[len(tool_texts) :]
     needs = [need for example in examples for need in example.needs]
     owners = [number for number, example in enumerate(examples) for _ in example.needs]

@@ -1,7 +1,7 @@
 """Train the ranker's two networks, and the hint ranker."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from agent_tool_router.model.network import member_logits, neighbour_features
 from agent_tool_router.model.ranker import HintRanker, Ranker, confidence_inputs
 from training.shortlists import Shortlist
 
-EPOCHS, CONFIDENCE_EPOCHS = 8, 5
+Layers = Mapping[str, NDArray[Any]]
+EPOCHS, FINE_TUNING_EPOCHS, CONFIDENCE_EPOCHS = 8, 3, 5
+_LEARNING_RATE, _FINE_TUNING_RATE = 5e-3, 1.5e-3
 # An ensemble, since on unfamiliar catalogs one network varies by several points with its seed.
 MEMBERS, WIDTH, HIDDEN = 3, 64, 32
 HINT_MEMBERS, HINT_EPOCHS = 2, 5
@@ -22,6 +24,8 @@ _LISTS_PER_BATCH = 128
 _MOST_NEEDS = 16
 _SURPLUS_TARGET = 0.5
 _FOUND_LOGIT = -8.0
+# Requests that no tool fits are rarer in training than in use, so they count for more. The weight
+# is the highest at which under 5% of plain dev requests are wrongly refused.
 _NO_TOOL_WEIGHT = 3.5
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _PADDING = -2
@@ -34,12 +38,22 @@ class _Batch(NamedTuple):
     targets: Tensor
 
 
-def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ranker:
-    """A copy of `start` with newly trained scoring and confidence networks."""
-    network, groups = _train_scoring(lists, seed, MEMBERS, EPOCHS, adjusts=False)
+def train_ranker(
+    start: Ranker,
+    lists: Sequence[Shortlist],
+    seed: int = 0,
+    no_tool_weight: float = _NO_TOOL_WEIGHT,
+) -> Ranker:
+    """A copy of `start` with trained scoring and confidence networks.
+
+    If `start` has networks, they are fine-tuned.
+    """
+    epochs = FINE_TUNING_EPOCHS if start.layers else EPOCHS
+    network, groups = _train_scoring(lists, seed, MEMBERS, epochs, start.layers, adjusts=False)
     with torch.no_grad():
         logits = [row for g in groups for row in network(_padded(g))[1].mean(1).cpu().numpy()]
-    confidence = _train_confidence(zip((item for g in groups for item in g), logits, strict=True))
+    scored = zip((item for g in groups for item in g), logits, strict=True)
+    confidence = _train_confidence(scored, start.confidence_layers, no_tool_weight)
     typical = network.mean.cpu().numpy()
     return dataclasses.replace(
         start, layers=network.arrays(), confidence_layers=confidence, typical=typical
@@ -47,17 +61,24 @@ def train_ranker(start: Ranker, lists: Sequence[Shortlist], seed: int = 0) -> Ra
 
 
 def train_hint_ranker(start: HintRanker, lists: Sequence[Shortlist], seed: int = 0) -> HintRanker:
-    network, _ = _train_scoring(lists, seed, HINT_MEMBERS, HINT_EPOCHS, adjusts=True)
+    network, _ = _train_scoring(lists, seed, HINT_MEMBERS, HINT_EPOCHS, {}, adjusts=True)
     return dataclasses.replace(start, layers=network.arrays())
 
 
 def _train_scoring(
-    lists: Sequence[Shortlist], seed: int, members: int, epochs: int, *, adjusts: bool
+    lists: Sequence[Shortlist],
+    seed: int,
+    members: int,
+    epochs: int,
+    start: Layers,
+    *,
+    adjusts: bool,
 ) -> tuple["_ScoringNetwork", list[list[Shortlist]]]:
     """The trained network, and the lists in their batches."""
     torch.manual_seed(seed)
     sample = np.concatenate([item.features for item in lists[::23]]).astype(np.float32)
     network = _ScoringNetwork(sample, members, len(lists[0].relations), adjusts)
+    network.start_from(start)
     # Lists of about one size share a batch, but from all scenarios.
     jitter = np.random.default_rng(seed).uniform(0.85, 1.15, len(lists))
     order = np.argsort([len(item.needs) for item in lists] * jitter)
@@ -80,6 +101,7 @@ class _Standardised(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.from_numpy(sample.mean(axis=0)))
         self.register_buffer("spread", torch.from_numpy(sample.std(axis=0).clip(0.1)))
+        self.learning_rate = _LEARNING_RATE
         self.names: list[str] = []
         self.values = nn.ParameterList()
 
@@ -92,6 +114,16 @@ class _Standardised(nn.Module):
         for part in ("weight", "bias")[: 1 + bias]:
             self.names.append(f"{name}.{part}")
             self.values.append(torch.empty(shapes[part]).uniform_(-bound, bound))
+
+    @torch.no_grad()
+    def start_from(self, layers: Layers) -> None:
+        """Take these trained weights, if there are any. It undoes what `layers` does."""
+        if layers:
+            self.learning_rate = _FINE_TUNING_RATE
+            weight, bias, *rest = (torch.tensor(layers[name]) for name in self.names)
+            unfolded = (weight * self.spread[:, None], bias + self.mean @ weight, *rest)
+            for values, trained in zip(self.values, unfolded, strict=True):
+                values.copy_(trained)
 
     def layers(self) -> dict[str, Tensor]:
         weight, bias, *rest = self.values
@@ -136,7 +168,9 @@ class _ConfidenceNetwork(_Standardised):
         return values[:, 0]
 
 
-def _train_confidence(scored: Iterable[tuple[Shortlist, NDArray[Any]]]) -> dict[str, Any]:
+def _train_confidence(
+    scored: Iterable[tuple[Shortlist, NDArray[Any]]], start: Layers, no_tool_weight: float
+) -> dict[str, Any]:
     """Requests whose tool exists but scores low are skipped: they would teach blind confidence."""
     rows, fits = [], []
     for item, padded in scored:
@@ -146,10 +180,9 @@ def _train_confidence(scored: Iterable[tuple[Shortlist, NDArray[Any]]]) -> dict[
             fits.append(item.fits)
     sample = np.array(rows, np.float32)
     network = _ConfidenceNetwork(sample)
+    network.start_from(start)
     inputs, labels = torch.from_numpy(sample).to(_DEVICE), torch.tensor(fits).float().to(_DEVICE)
-    # Requests that no tool fits are rarer in training than in use, so they count for more. The
-    # weight is the highest at which under 5% of plain dev requests are wrongly refused.
-    weights = _NO_TOOL_WEIGHT + (1 - _NO_TOOL_WEIGHT) * labels
+    weights = no_tool_weight + (1 - no_tool_weight) * labels
 
     def loss(at: Tensor) -> Tensor:
         return nn.functional.binary_cross_entropy_with_logits(
@@ -162,7 +195,7 @@ def _train_confidence(scored: Iterable[tuple[Shortlist, NDArray[Any]]]) -> dict[
 
 
 def _optimise(
-    network: nn.Module,
+    network: _Standardised,
     batches: Sequence[Any],
     loss: Callable[[Any], Tensor],
     epochs: int,
@@ -171,7 +204,9 @@ def _optimise(
     updates = [at for _ in range(epochs) for at in torch.randperm(len(batches)).tolist()]
     optimizer = torch.optim.AdamW(network.to(_DEVICE).parameters(), weight_decay=0.1, fused=True)
     steps = max(len(updates), 20)  # With a warm-up of exactly one step, it divides by zero.
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, network.learning_rate, steps, pct_start=0.1
+    )
     for at in tqdm(updates, name):
         optimizer.zero_grad()
         loss(batches[at]).backward()  # type: ignore[no-untyped-call]

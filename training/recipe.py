@@ -11,7 +11,8 @@ import numpy as np
 
 from agent_tool_router import storage
 from agent_tool_router.encoding.encoder import Encoder
-from agent_tool_router.encoding.onnx_encoder import onnx_encoder
+from agent_tool_router.encoding.multilingual import MultilingualEncoder
+from agent_tool_router.encoding.onnx_encoder import OnnxEncoder, onnx_encoder
 from agent_tool_router.encoding.vectors import unit
 from agent_tool_router.model.model import Model
 from agent_tool_router.model.ranker import HintRanker, Ranker
@@ -26,7 +27,7 @@ from training.priors import learn_priors
 from training.ranker import train_hint_ranker, train_ranker
 from training.scenarios import MAKERS
 from training.scenarios.with_hints import HINT_MAKERS
-from training.shortlists import feature_names, hint_shortlist, shortlist, shortlists
+from training.shortlists import Shortlist, feature_names, hint_shortlist, shortlist, shortlists
 from training.term_weights import learn_term_weights
 from training.weak_encoder import WeakEncoder
 
@@ -52,7 +53,7 @@ _AXES_SAMPLE = 8000
 _FINE_TUNING: tuple[Any, ...] = (finetune, BatchMaker, ExampleMaker, buried, tool_text)
 
 
-def read_encoder(folder: Path) -> Encoder:
+def read_encoder(folder: Path) -> OnnxEncoder:
     return onnx_encoder({path.name: path.read_bytes() for path in folder.iterdir()})
 
 
@@ -60,8 +61,7 @@ def build_encoders(name: str, data: Data, epochs: int, work: Path) -> tuple[Enco
     """The tuned encoder and its base, both exported."""
     base = _base(name)
     # Key the checkpoint by the data and the code, so that only an identical run resumes from it.
-    code = [inspect.getsource(inspect.getmodule(part) or part) for part in _FINE_TUNING]
-    work /= _digest(name, epochs, data, code)
+    work /= digest(name, epochs, data, code_of(*_FINE_TUNING))
     work.mkdir(parents=True, exist_ok=True)
     tuned = finetune(base, data, epochs, work / "checkpoint.pt")
     tuned = blend(tuned, base, TUNED_SHARE)
@@ -70,11 +70,16 @@ def build_encoders(name: str, data: Data, epochs: int, work: Path) -> tuple[Enco
     return read_encoder(work / "tuned"), read_encoder(work / "base")
 
 
-def _digest(*inputs: object) -> str:
+def digest(*inputs: object) -> str:
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:12]
 
 
-def _code_of_features() -> list[bytes]:
+def code_of(*parts: Any) -> list[str]:
+    """The source of the modules that define these."""
+    return [inspect.getsource(inspect.getmodule(part) or part) for part in parts]
+
+
+def code_of_features() -> list[bytes]:
     """All our code but the ranker's training, which may change without new features."""
     here = Path(__file__).parent
     files = sorted([*here.rglob("*.py"), *Path(storage.__file__).parents[1].rglob("*.py")])
@@ -89,9 +94,11 @@ def principal_axes(model: Any, data: Data) -> Any:
 
 
 def keep_encoder(folder: Path, name: str, work: Path) -> tuple[Encoder, Encoder]:
-    """The encoder of a saved model, and the base that it was tuned from."""
+    """The English encoder of a saved model, and the base that it was tuned from."""
     export_encoder(_base(name), work / "base")
-    return storage.load_base(folder).encoder, read_encoder(work / "base")
+    kept = storage.load_base(folder).encoder
+    english = kept.english if isinstance(kept, MultilingualEncoder) else kept
+    return english, read_encoder(work / "base")
 
 
 def _base(name: str) -> Any:
@@ -100,8 +107,11 @@ def _base(name: str) -> Any:
 
 def build_base(
     tuned: Encoder, untuned: Encoder, for_encoder: Data, for_ranker: Data, work: Path
-) -> Model:
-    """A model with no tools: the tuned encoder, its priors, and a ranker trained for both."""
+) -> tuple[Model, list[Shortlist]]:
+    """A model with no tools: the tuned encoder, its priors, and a ranker trained for both.
+
+    Also returns the ranker's examples.
+    """
     term_weights = learn_term_weights(for_encoder.materials)
     blank = Ranker((), {}, {}, np.zeros(0, np.float32), term_weights, tuned.identity)
     encoders = (tuned, untuned, WeakEncoder())
@@ -115,11 +125,11 @@ def build_base(
         (weak, _WEAK_SHARE),
     )
     makers = [kind(base, for_ranker, share) for base, share in bases for kind in MAKERS]
-    key = _digest(tuned.identity, untuned.identity, for_encoder, for_ranker, _code_of_features())
+    key = digest(tuned.identity, untuned.identity, for_encoder, for_ranker, code_of_features())
     make = functools.partial(shortlist, columns=blank.columns)
-    ranker = train_ranker(blank, shortlists(makers, make, work / f"features-{key}"))
+    lists = shortlists(makers, make, work / f"features-{key}")
     sources = (*for_encoder.sources("encoder"), *for_ranker.sources("ranker"))
-    return dataclasses.replace(model, ranker=ranker, sources=sources)
+    return dataclasses.replace(model, ranker=train_ranker(blank, lists), sources=sources), lists
 
 
 def add_hint_ranker(model: Model, untuned: Encoder, data: Data, work: Path) -> Model:
@@ -130,7 +140,7 @@ def add_hint_ranker(model: Model, untuned: Encoder, data: Data, work: Path) -> M
     bases = ((model, 1.0), (general, _UNTUNED_HINTS_SHARE))
     makers = [kind(base, data, share) for base, share in bases for kind in HINT_MAKERS]
     weights = [layer.tobytes() for layer in model.ranker.layers.values()]
-    key = _digest(model.encoder.identity, untuned.identity, data, weights, _code_of_features())
+    key = digest(model.encoder.identity, untuned.identity, data, weights, code_of_features())
     make = functools.partial(hint_shortlist, columns=blank.columns)
     hint_ranker = train_hint_ranker(blank, shortlists(makers, make, work / f"hints-{key}"))
     count = sum(len(t.hints.examples) + len(t.hints.tasks) for t in data.taught)

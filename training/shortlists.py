@@ -79,6 +79,14 @@ def shortlist(model: Model, case: Case, columns: Mapping[str, int]) -> Shortlist
     return _labelled(features, features.matrix(columns), features.relations, case)
 
 
+def multilingual_shortlist(
+    model: Model, case: Case, columns: Mapping[str, int]
+) -> Shortlist | None:
+    """None if the request is read as English, since the other ranker then scores it."""
+    made = shortlist(model, case, columns)
+    return made if made.features[0, columns["request.non_english"]] else None
+
+
 def hint_shortlist(model: Model, case: Case, columns: Mapping[str, int]) -> Shortlist | None:
     """The hint ranker's example, which has the ranker's logits. None if no candidate has hints."""
     features = _features(model, case)

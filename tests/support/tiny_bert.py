@@ -4,16 +4,38 @@ import string
 
 import torch
 from sentence_transformers import SentenceTransformer
-from transformers import BertConfig, BertModel, BertTokenizer
+from tokenizers import Tokenizer
+from tokenizers.models import Unigram
+from tokenizers.pre_tokenizers import Metaspace
+from tokenizers.processors import TemplateProcessing
+from transformers import BertConfig, BertModel, BertTokenizer, PreTrainedTokenizerFast
 
 
 def tiny_bert(folder):
-    torch.manual_seed(0)
     letters = string.ascii_lowercase
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
     BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}).save_pretrained(folder)
+    return _with_weights(folder, len(pieces), seed=0)
+
+
+def tiny_multilingual_bert(folder, seed=0):
+    """Its tokenizer is of the multilingual MiniLM's kind."""
+    pairs = (a + b for a in string.ascii_lowercase for b in string.ascii_lowercase)
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "\u2581", *string.ascii_letters, *pairs, "<mask>"]
+    tokenizer = Tokenizer(Unigram([(p, -1 - at / 1000) for at, p in enumerate(pieces)], 3))
+    tokenizer.add_special_tokens([*pieces[:4], pieces[-1]])
+    tokenizer.pre_tokenizer = Metaspace()
+    tokenizer.post_processor = TemplateProcessing(
+        "<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(folder)
+    return _with_weights(folder, len(pieces), seed)
+
+
+def _with_weights(folder, tokens, seed):
+    torch.manual_seed(seed)
     config = BertConfig(
-        vocab_size=len(pieces),
+        vocab_size=tokens,
         hidden_size=32,
         num_hidden_layers=2,
         num_attention_heads=2,

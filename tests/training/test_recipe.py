@@ -51,7 +51,7 @@ def test_training_and_the_exported_encoder_pool_the_same_clauses(tmp_path):
     export_encoder(model, tmp_path / "onnx", axes)
     encoder, text = read_encoder(tmp_path / "onnx"), "Open it now. Zip up, and then fax Quy."
     spans = clause_spans(text)
-    trained = finetune._embed(model, [text], [spans])[0].detach().numpy() @ axes
+    trained = finetune.embed_spans(model, [text], [spans])[0].detach().numpy() @ axes
     assert len(spans) == 3
     assert np.abs(encoder.encode_spans(text, spans) - trained).max() < 0.03
     assert np.abs(trained[1] - trained[2]).max() > 0.1
@@ -111,14 +111,15 @@ def test_other_data_does_not_take_up_an_old_checkpoint(tmp_path):
 def test_a_saved_models_encoder_can_be_kept(tmp_path):
     tiny_bert(tmp_path / "bert")
     kept, base = keep_encoder(bundled_folder(), str(tmp_path / "bert"), tmp_path)
-    assert kept.identity == Router.from_tools([]).encoder.identity != base.identity
+    assert kept.identity == Router.from_tools([]).encoder.english.identity != base.identity
 
 
 def test_a_ranker_trained_from_scratch_routes():
     model = Router.from_tools(TOOLS)._model
     idle = [Case(query, ()) for query in ("thanks a lot", "tell me a joke")]
+    blank = dataclasses.replace(model.ranker, layers={}, confidence_layers={})
     ranker = train_ranker(
-        model.ranker, [shortlist(model, case, model.ranker.columns) for case in CASES + idle] * 200
+        blank, [shortlist(model, case, model.ranker.columns) for case in CASES + idle] * 200
     )
     router = Router(dataclasses.replace(model, ranker=ranker))
     assert [router.route(query, 1)[0] for query in REQUESTS] == list(REQUESTS.values())
@@ -127,7 +128,7 @@ def test_a_ranker_trained_from_scratch_routes():
 
 def test_the_bundled_ranker_knows_every_feature_that_the_router_computes():
     model = Router.from_tools([])._model
-    assert model.ranker.features == feature_names(model)
+    assert model.ranker.features == model.multilingual_ranker.features == feature_names(model)
     read = set(model.hint_ranker.features)
     assert read - set(model.ranker.features) == set(feature_names(model, "hints"))
     assert not any(name.startswith("results.") for name in read)
