@@ -16,6 +16,7 @@ sys.addaudithook(refuse)
 from agent_tool_router import Router
 query = "I want to add a checked bag to my reservation"
 print(*Router.from_pretrained().route(query, k=3, history=["update_reservation_flights"]))
+print(*Router.from_tools([("play", "Play music"), ("rain", "The forecast")]).route("会下雨吗", 1))
 """
 
 
@@ -33,7 +34,8 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_is_small_and_has_one_top_level_name(wheel):
     names = zipfile.ZipFile(wheel).namelist()
-    assert wheel.stat().st_size < 50_000_000
+    assert wheel.stat().st_size < 100_000_000
+    assert max(file.file_size for file in zipfile.ZipFile(wheel).infolist()) < 50_000_000
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {
         "agent_tool_router"
     }
@@ -44,7 +46,8 @@ def test_the_wheel_routes_in_a_new_environment_with_no_network(wheel, tmp_path):
     run(sys.executable, "-m", "venv", "env", folder=tmp_path)
     python = tmp_path / "env" / "bin" / "python"
     run(python, "-m", "pip", "install", "-q", "--no-compile", wheel, folder=tmp_path)
-    assert "update_reservation_baggages" in run(python, "-c", PROGRAM, folder=tmp_path).split()
+    printed = run(python, "-c", PROGRAM, folder=tmp_path).split()
+    assert {"update_reservation_baggages", "rain"} <= set(printed)
     assert "torch" not in run(python, "-m", "pip", "list", folder=tmp_path)
     command = python.with_name("agent-tool-router")
     assert "git__git_status" in run(command, "route", "git_status", folder=tmp_path)
