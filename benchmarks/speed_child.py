@@ -37,8 +37,10 @@ def latencies(route: Callable[[Any], object], items: Sequence[Any]) -> dict[str,
 
 
 def queries(count: int, start: int = 0) -> list[str]:
-    """Distinct requests with no context, from the test split."""
-    texts = sorted({case.query for case in requests("test") if not case.context})
+    """Distinct English requests with no context, from the test split."""
+    texts = sorted(
+        {c.query for c in requests("test") if c.gold and not c.context and c.kind != "foreign"}
+    )
     return random.Random(0).sample(texts, start + count)[start:]
 
 
@@ -75,6 +77,16 @@ def ours(_: str) -> dict[str, Any]:
         lambda case: router.route(case.query, 3, case.history, context=case.context), steps
     )
     return results
+
+
+def start_up(folder: str) -> dict[str, Any]:
+    from agent_tool_router import Router
+
+    router = Router.from_pretrained(folder or None)
+    router.route(FIRST_QUERY)
+    print(flush=True)
+    router.route_batch(queries(200))
+    return {"peak MB": peak_megabytes()}
 
 
 def classic(path: str) -> dict[str, Any]:
@@ -139,5 +151,7 @@ def fitting(count: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    measurements = {function.__name__: function for function in (ours, classic, scale, fitting)}
+    measurements = {
+        function.__name__: function for function in (ours, start_up, classic, scale, fitting)
+    }
     print(json.dumps(measurements[sys.argv[1]](sys.argv[2])))

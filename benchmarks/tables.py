@@ -3,6 +3,7 @@
 import functools
 import operator
 import re
+import statistics
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -103,6 +104,51 @@ def no_tool() -> Rows:
     for name, r in load_result("unseen")["no tool"].items():
         shares = map(percent, (r["none told"], r["wrongly refused"], r["calibration error"]))
         yield [name, f"{r['need a tool']:,} / {r['need none']}", f"{r['auc']:.3f}", *shares]
+
+
+@table
+def home_assistant() -> Rows:
+    results = load_result("languages")["home assistant"]
+    yield ["Language", "Sentences", "English encoder", "ours", "Wrongly refused"]
+    for language, r in results.items():
+        recalls = percent(r["English encoder"]), interval(*r["recall@5"])
+        yield [language, f"{r['requests']:,}", *recalls, percent(r["wrongly refused"])]
+    others = [r for language, r in results.items() if language != "en"]
+    columns = zip(
+        *((r["English encoder"], r["recall@5"][0], r["wrongly refused"]) for r in others),
+        strict=True,
+    )
+    yield ["Mean without en", "", *(percent(statistics.mean(column)) for column in columns)]
+
+
+@table
+def translated() -> Rows:
+    result = load_result("languages")
+    yield ["Language", "English encoder", "ours", "Wrongly refused", "None told", "Time"]
+    for language, r in result["held-out servers"].items():
+        recalls = percent(r["English encoder"]), interval(*r["recall@5"])
+        refusals = map(percent, (r["wrongly refused"], r["none told"]))
+        yield [language, *recalls, *refusals, f"{result['costs']['others'].get(language, 1):.2f}"]
+
+
+@table
+def language_uses() -> Rows:
+    results = load_result("languages")["uses"]
+    _, *languages = next(iter(results.values()))
+    yield ["Set", "Cases", *languages]
+    for name, r in results.items():
+        yield [name, f"{r['cases']:,}", *(percent(r[language]) for language in languages)]
+
+
+@table
+def language_costs() -> Rows:
+    result = load_result("languages")
+    ratios = {name: f"{ratio:.3f}" for name, ratio in result["costs"]["English"].items()}
+    misread = {
+        f"{name} misread": f"{r['misread']} of {r['texts']:,}"
+        for name, r in result["misread"].items()
+    }
+    yield from (list(ratios | misread), list((ratios | misread).values()))
 
 
 @table
